@@ -1,0 +1,1 @@
+"""Validated responses, and the reader that makes them from files."""

@@ -1,0 +1,26 @@
+"""The two ways in which simmi says no."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place and the cure; the command line exits with status 2."""
+
+
+class NoSolution(Exception):
+    """A fit that a method needs does not exist for this data set. The message is the reason."""
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else the choices."""
+    by_case = {name.casefold(): name for name in known}
+    if close := get_close_matches(typed.casefold(), by_case, n=1):
+        return f"Did you mean '{by_case[close[0]]}'?"
+    return f"Choose from: {listing(by_case.values())}."
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names joined by commas, cut short so that a message stays on a line."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")

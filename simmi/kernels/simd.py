@@ -1,0 +1,169 @@
+"""A Numba type for eight doubles, with arithmetic.
+
+The hot loops are too short and indirect for the automatic vectoriser, so they are written on
+this type. LLVM maps it to whatever the processor has: one AVX-512 register, two AVX2, four NEON.
+An array of vectors is a C-ordered float64 array whose last axis has length `LANES`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from simmi.kernels.jit import allocating
+
+LANES = 8
+Vector: TypeAlias = Any
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INT32S = ir.VectorType(ir.IntType(32), LANES)
+_INT64S = ir.VectorType(ir.IntType(64), LANES)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("simmi_vector")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _DOUBLES:
+        return value
+    first = builder.insert_element(_DOUBLES(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INT32S(None))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f64")
+    return builder.call(function, args, **flags)
+
+
+def _define_arithmetic(operation: Callable[..., Any], instruction: str) -> None:
+    operands = [(_vector, _vector), (_vector, types.float64), (types.float64, _vector)]
+    type_callable(operation)(lambda context: lambda a, b: _vector if (a, b) in operands else None)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*(_spread(builder, arg) for arg in args), flags=("contract",))
+
+    for pair in operands:
+        lower_builtin(operation, *pair)(lower)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_arithmetic(getattr(operator, _name), _instruction)
+    _define_arithmetic(getattr(operator, "i" + _name), _instruction)
+
+
+def _lanewise(build: Callable[..., Any]) -> Any:
+    """A compiled function of one vector, from the function that emits its instructions."""
+
+    def typer(context: Any, x: Any) -> Any:
+        return _vector(x), lambda context, builder, signature, args: build(builder, *args)
+
+    return intrinsic(typer)
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    biased = builder.add(builder.sext(builder.fptosi(whole, _INT32S), _INT64S), _INT64S([1023] * LANES))
+    return builder.bitcast(builder.shl(biased, _INT64S([52] * LANES)), _DOUBLES)
+
+
+def _exponent(builder: Any, x: Any) -> Any:
+    biased = builder.trunc(builder.lshr(builder.bitcast(x, _INT64S), _INT64S([52] * LANES)), _INT32S)
+    return builder.sitofp(builder.sub(biased, _INT32S([1023] * LANES)), _DOUBLES)
+
+
+splat = _lanewise(_spread)  # a float in every lane
+absolute = _lanewise(lambda builder, x: _call(builder, "fabs", _DOUBLES, x))
+floor = _lanewise(lambda builder, x: _call(builder, "floor", _DOUBLES, x))
+sqrt = _lanewise(lambda builder, x: _call(builder, "sqrt", _DOUBLES, x))
+power_of_two = _lanewise(_power_of_two)  # for whole numbers from -1022 to 1023
+exponent = _lanewise(_exponent)  # floor(log2(x)) for positive x
+
+
+@intrinsic
+def if_less(context: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, else `otherwise`. Any argument may be a float."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, then, otherwise = (_spread(builder, arg) for arg in args)
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _vector(a, b, then, otherwise), lower
+
+
+@intrinsic
+def total(context: Any, x: Any) -> Any:
+    """The sum of the lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zero = ir.DoubleType()(-0.0)
+        return _call(builder, "vector.reduce.fadd", zero.type, zero, args[0], fastmath=("reassoc",))
+
+    return types.float64(x), lower
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    if isinstance(index_type, types.BaseTuple):
+        indices = zip(cgutils.unpack_tuple(builder, args[1]), index_type)
+    else:
+        indices = zip([args[1]], [index_type])
+    offset = context.get_constant(types.intp, 0)
+    for length, (index, kind) in zip(cgutils.unpack_tuple(builder, array.shape), indices):
+        offset = builder.add(builder.mul(offset, length), context.cast(builder, index, kind, types.intp))
+    return builder.gep(builder.bitcast(array.data, _DOUBLES.as_pointer()), [offset])
+
+
+@intrinsic
+def load(context: Any, array: Any, index: Any) -> Any:
+    """The vector `array[index]`. A flat array is read as consecutive vectors."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
+
+    return _vector(array, index), lower
+
+
+@intrinsic
+def store(context: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array[index] = value`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(_spread(builder, args[2]), _address(context, builder, signature, args), align=8)
+
+    return types.void(array, index, value), lower
+
+
+@intrinsic
+def add_to(context: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array[index] += value`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        builder.store(builder.fadd(builder.load(address, align=8), args[2], flags=("contract",)), address, 8)
+
+    return types.void(array, index, value), lower
+
+
+@allocating
+def vectors(rows: int, columns: int) -> np.ndarray:
+    """An uninitialised (rows, columns) array of vectors, none of which straddles a cache line."""
+    size = rows * columns * LANES
+    padded = np.empty(size + LANES)
+    skip = (-np.int64(padded.ctypes.data) // 8) % LANES
+    return padded[skip : skip + size].reshape((rows, columns, LANES))
