@@ -38,6 +38,14 @@ class Responses:
         scores = np.ascontiguousarray(self.scores[:, self.bounds[g] : self.bounds[g + 1]])
         return Responses(scores, np.array([0, scores.shape[1]]), self.items, self.groups[g : g + 1])
 
+    def answering(self) -> "Responses":
+        """Without the people who answered nothing."""
+        answered = self.scores.min(axis=0) != MISSING
+        if answered.all():
+            return self
+        bounds = np.append(0, answered.cumsum())[self.bounds]
+        return Responses(np.ascontiguousarray(self.scores[:, answered]), bounds, self.items, self.groups)
+
     def to_frame(self) -> "pd.DataFrame":
         """A `group` column and the items."""
         import pandas as pd

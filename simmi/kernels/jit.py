@@ -5,6 +5,7 @@ leave old code running. The cache folder is therefore named after the text of ev
 """
 
 import hashlib
+import multiprocessing
 import sys
 import tempfile
 from collections.abc import Callable
@@ -68,7 +69,7 @@ def allocating(function: F) -> F:
 class _Announcer(event.Listener):
     """Explains the wait, once, when a kernel is not in the cache."""
 
-    announced = False
+    announced = multiprocessing.current_process().name != "MainProcess"  # workers keep quiet
 
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__package__):

@@ -140,3 +140,33 @@ def expected_information(problem: LinearProblem, values: np.ndarray) -> tuple[fl
                 entry = problem.sizes[g] * (means + lefts * rights + left_right * right_left)
                 information[g, d, e] = information[g, e, d] = entry
     return loglik, gradient, information
+
+
+@kernel
+def group_moments(scores: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From (k, people) scores: each indicator's centre (the first group's mean) and scale (the SD
+    within groups), and in those units each group's means and covariances."""
+    k, groups = len(scores), len(bounds) - 1
+    means, covariances = np.empty((groups, k)), np.empty((groups, k, k))
+    centre, scale = np.empty(k), np.zeros(k)
+    for g in range(groups):
+        n = bounds[g + 1] - bounds[g]
+        for i in range(k):
+            x, summed = scores[i, bounds[g] :], 0.0
+            for person in range(n):
+                summed += x[person]
+            means[g, i] = summed / n
+            for j in range(i + 1):
+                y, x_mean, y_mean, summed = scores[j, bounds[g] :], means[g, i], means[g, j], 0.0
+                for person in range(n):
+                    summed += (x[person] - x_mean) * (y[person] - y_mean)
+                covariances[g, i, j] = covariances[g, j, i] = summed / n
+            scale[i] += covariances[g, i, i] * n / bounds[-1]
+    for i in range(k):
+        centre[i], scale[i] = means[0, i], np.sqrt(scale[i])
+    for g in range(groups):
+        for i in range(k):
+            means[g, i] = (means[g, i] - centre[i]) / scale[i]
+            for j in range(k):
+                covariances[g, i, j] /= scale[i] * scale[j]
+    return centre, scale, means, covariances

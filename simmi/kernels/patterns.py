@@ -32,7 +32,7 @@ def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @kernel
-def starting_values(template: np.ndarray, ones: np.ndarray, answered: np.ndarray, scale: float) -> np.ndarray:
+def marginal_start(template: np.ndarray, ones: np.ndarray, answered: np.ndarray, scale: float) -> np.ndarray:
     """`template` with thresholds from the share of ones. A constant item gets one that makes it certain."""
     values = template.copy()
     for j in range(ones.shape[1]):

@@ -9,7 +9,7 @@ from simmi.data.responses import Responses
 from simmi.kernels.information import observed_information, rough_information
 from simmi.kernels.likelihood import BinaryProblem
 from simmi.kernels.optimiser import maximise
-from simmi.kernels.patterns import collapse, starting_values, tally
+from simmi.kernels.patterns import collapse, marginal_start, tally
 from simmi.kernels.resolution import demands, prune
 from simmi.models.binary_layout import PROBIT_SCALE, blocks_for, layout_for, split
 from simmi.models.hypotheses import Hypotheses
@@ -61,8 +61,8 @@ class BinaryModel(Model):
         reach = min(max(2 * steepest, 5 / self._scale), 1.01 * limit)
         return BinaryProblem(*self._patterns, rule.nodes, rule.step, reach, _UNPRUNED, rule.tiles)
 
-    def _start(self) -> np.ndarray:
-        values = starting_values(self.layout.start, self.ones, self.answered, self._scale)
+    def starting_values(self) -> np.ndarray:
+        values = marginal_start(self.layout.start, self.ones, self.answered, self._scale)
         p = int(self.slots.max()) + 1
         for tolerance, coarseness in ((0.002 * self.data.scores.shape[1], 1.5), (0.01, 1.0)):
             step, steepest = self._demands(values)

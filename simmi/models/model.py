@@ -46,6 +46,10 @@ class Releases(NamedTuple):
     loglik: np.ndarray
     trouble: dict[int, str]  # as in `Solution`, for the models that have any
 
+    def require_convergence(self) -> None:
+        if UNCONVERGED in self.trouble.values():
+            raise NoSolution("a release did not converge")
+
 
 class Scan(NamedTuple):
     """Likelihood-ratio tests of single releases against M0. NaN where untestable or unconverged."""
@@ -84,7 +88,7 @@ class Model(ABC):
         """The last group's mean on the first factor."""
 
     @abstractmethod
-    def _start(self) -> np.ndarray:
+    def starting_values(self) -> np.ndarray:
         """Values near M0's solution."""
 
     @abstractmethod
@@ -129,7 +133,7 @@ class Model(ABC):
 
     @cached_property
     def m0_attempt(self) -> Solution:
-        return self.solve(self._start(), self.slots, is_m0=True)
+        return self.solve(self.starting_values(), self.slots, is_m0=True)
 
     @property
     def m0(self) -> Solution:

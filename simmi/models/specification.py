@@ -45,8 +45,6 @@ def check(spec: Specification, n_groups: int) -> None:
     for what, name, known in (("model", spec.model, MODELS), ("link", spec.link, LINKS)):
         if name not in known:
             raise InputError(f"unknown {what} '{name}'. {suggestion(name, known)}")
-    if spec.n_items < 3:
-        raise InputError(f"a factor model needs at least three items, and there are {spec.n_items}")
     if spec.n_factors > MOST_FACTORS:
         raise InputError(f"{spec.n_factors} factors is past the limit of {MOST_FACTORS}")
     if spec.model == "linear" and spec.n_factors > 1:

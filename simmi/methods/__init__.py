@@ -1,0 +1,1 @@
+"""A file for each method: data and shared fits in, decisions out."""

@@ -1,0 +1,111 @@
+"""Methods by name. A name may carry options after plus signs: `logistic+uniform+holm`.
+
+Nothing here loads a kernel until a method is called.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from simmi.errors import InputError, suggestion
+from simmi.methods.verdict import Options, Verdict
+from simmi.models.specification import Specification
+
+# A store never merges replications across revisions. Raise this when a change to the shared fits alters
+# any result, and a method's own revision when only it changes; tests/test_revisions.py notices.
+FITS_REVISION = 1
+DEFAULT_METHODS = ("raykov-bh", "raykov-by", "stepwise")
+
+ADJUSTMENTS = {name: {"adjustment": name} for name in ("bh", "by", "holm", "none")}
+_JOINT: dict[str, dict[str, Any]] = {"joint": {"joint": True}}
+_FITTED = ADJUSTMENTS | _JOINT
+_MATCHED: dict[str, dict[str, Any]] = ADJUSTMENTS | {"purified": {"purify": True}, "unpurified": {"purify": False}}
+_EFFECTS = {name: {"effect": name} for name in ("uniform", "nonuniform")}
+
+
+class _Entry(NamedTuple):
+    module: str
+    options: dict[str, dict[str, Any]]
+    needs: str = ""  # "binary", "criterion" or "anchors"
+    call: tuple[str, ...] = ("decide",)  # the function, and its leading arguments
+    adjustment: str = "bh"
+    revision: int = 1
+
+
+def _millsap(*call: str) -> _Entry:
+    return _Entry("millsap", {}, "criterion", call)
+
+
+_CATALOGUE = {
+    "raykov-bh": _Entry("raykov", _FITTED),
+    "raykov-by": _Entry("raykov", _JOINT, adjustment="by"),
+    "raykov": _Entry("raykov", _FITTED),
+    "stepwise": _Entry("stepwise", _FITTED),
+    "anchored": _Entry("anchored", _FITTED, "anchors"),
+    "wald2": _Entry("wald2", _FITTED, "binary"),
+    "robust": _Entry("robust", _FITTED, "binary"),
+    "mantel-haenszel": _Entry("mantel_haenszel", _MATCHED, "binary"),
+    "logistic": _Entry("logistic", _MATCHED | _EFFECTS, "binary"),
+    "regression": _millsap("regression_test", "slopes_and_intercepts"),
+    "regression-slopes": _millsap("regression_test", "slopes"),
+    "regression-intercepts": _millsap("regression_test", "intercepts_given_slopes"),
+    "regression-variances": _millsap("regression_test", "bartlett"),
+    "strict": _millsap("factor_model_test", "strict"),
+    "case-one": _millsap("factor_model_test", "case_one"),
+    "case-two": _millsap("factor_model_test", "case_two"),
+    "case-two-constrained": _millsap("factor_model_test", "case_two_constrained"),
+}
+CRITERION_METHODS = tuple(name for name, entry in _CATALOGUE.items() if entry.needs == "criterion")
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    base: str
+    options: Options
+
+    @property
+    def revision(self) -> str:
+        return f"{FITS_REVISION}.{_CATALOGUE[self.base].revision}"
+
+    @property
+    def is_published_procedure(self) -> bool:
+        return _CATALOGUE[self.base].module == "raykov"
+
+    @cached_property
+    def decide(self) -> Callable[[Any], Verdict]:
+        """The function from a `Model` to its verdict. It raises `NoSolution` if there is none."""
+        entry = _CATALOGUE[self.base]
+        function = getattr(import_module(f"simmi.methods.{entry.module}"), entry.call[0])
+        return partial(function, *entry.call[1:], options=self.options)
+
+
+def method_named(
+    typed: str, spec: Specification, level: float = 0.05, anchors: tuple[int, ...] = (), criterion: bool = False
+) -> Method:
+    """The method, if it suits the model. `anchors` count from 0."""
+    base, *words = (word.strip() for word in typed.lower().split("+"))
+    if base not in _CATALOGUE:
+        raise InputError(f"unknown method '{base}'. {suggestion(base, _CATALOGUE)}")
+    entry = _CATALOGUE[base]
+    chosen: dict[str, Any] = {}
+    for word in words:
+        if word not in entry.options:
+            raise InputError(f"{base} has no option '{word}'. {suggestion(word, entry.options or ['(none)'])}")
+        if chosen.keys() & entry.options[word].keys():
+            raise InputError(f"the options of '{typed}' contradict each other")
+        chosen |= entry.options[word]
+    if entry.needs == "binary" and spec.model == "linear":
+        raise InputError(f"{base} is for binary items; the linear model has raykov, stepwise and anchored")
+    if entry.needs == "criterion" and not criterion:
+        raise InputError(f"{base} needs a criterion: set test.criterion in a scenario, or use simmi prediction")
+    if entry.needs != "criterion" and spec.n_items < 3:
+        raise InputError(f"{base} needs at least three items, and there are {spec.n_items}")
+    if entry.needs == "anchors":
+        if not spec.loads[list(anchors)].any(axis=0).all():
+            raise InputError("anchored needs anchors: name at least one clean item on each factor")
+        if len(set(anchors)) == spec.n_items:
+            raise InputError("every item is an anchor, so anchored has nothing to test")
+    return Method("+".join([base, *words]), base, Options(level, entry.adjustment, anchors=anchors)._replace(**chosen))

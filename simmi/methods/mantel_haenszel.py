@@ -1,0 +1,12 @@
+"""The Mantel-Haenszel test, generalised to several groups, without a continuity correction."""
+
+from functools import partial
+
+from simmi.kernels.matching import mantel_haenszel
+from simmi.methods.purification import matched_verdict
+from simmi.methods.verdict import Options, Verdict
+from simmi.models.binary import BinaryModel
+
+
+def decide(model: BinaryModel, options: Options) -> Verdict:
+    return matched_verdict(model, options, partial(mantel_haenszel, model.answers, model.counts, model.bounds))

@@ -1,0 +1,27 @@
+"""Millsap's (2007) tests of a whole model, with the first indicator as the criterion."""
+
+import numpy as np
+
+from simmi.errors import NoSolution
+from simmi.methods.verdict import Options, Verdict
+from simmi.models.ladder import rung
+from simmi.models.linear import LinearModel
+from simmi.models.regression import Regressions
+
+
+def _verdict(statistic: float, df: int, p: float, options: Options, at_boundary: bool = False) -> Verdict:
+    arrays = (np.array([value]) for value in (statistic, df, p, p <= options.level))
+    return Verdict("model", *arrays)._replace(boundary=(0,) if at_boundary else ())
+
+
+def regression_test(name: str, model: LinearModel, options: Options) -> Verdict:
+    test = getattr(Regressions(model), name)()
+    return _verdict(test.statistic, test.df, test.pvalue, options)
+
+
+def factor_model_test(name: str, model: LinearModel, options: Options) -> Verdict:
+    """The chi-square test of fit. An inadmissible solution keeps its test, and is marked as a boundary."""
+    fitted = rung(model, name)
+    if np.isnan(fitted.chisq):
+        raise NoSolution(f"the {name} model did not converge")
+    return _verdict(fitted.chisq, fitted.df, fitted.pvalue, options, not fitted.admissible)

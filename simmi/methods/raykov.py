@@ -1,0 +1,13 @@
+"""Raykov et al. (2018): release each parameter of M0 alone, and adjust the likelihood-ratio tests."""
+
+from simmi.methods.adjustment import rejected
+from simmi.methods.verdict import Options, Verdict, unit_of
+from simmi.models.model import Model
+
+
+def decide(model: Model, options: Options) -> Verdict:
+    scan = model.scan(options.joint)
+    scan.releases.require_convergence()
+    df, flagged = model.hypotheses(options.joint).df, rejected(scan.p, options)
+    mean = model.focal_mean(model.m0.values)
+    return Verdict(unit_of(options), scan.statistic, df, scan.p, flagged, mean, tuple(scan.releases.trouble))

@@ -1,0 +1,32 @@
+"""What every method takes and returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Options(NamedTuple):
+    level: float = 0.05
+    adjustment: str = "bh"
+    joint: bool = False  # test an item's parameters together
+    purify: bool = True
+    effect: str = "both"  # for logistic regression: uniform, nonuniform or both
+    anchors: tuple[int, ...] = ()
+
+
+class Verdict(NamedTuple):
+    """One entry for each parameter, each item, or the model as a whole. df is 0 where nothing was tested."""
+
+    unit: str  # "parameter", "item" or "model"
+    statistic: np.ndarray
+    df: np.ndarray
+    p: np.ndarray  # before adjustment
+    flagged: np.ndarray
+    latent_mean: float = np.nan  # of the last group on the first factor, as this method sees it
+    boundary: tuple[int, ...] = ()  # entries whose statistic is a limit
+    evidence: np.ndarray | None = None  # from `stepwise`, as is the next
+    rivals: tuple[tuple[tuple[int, ...], float], ...] = ()  # sets fitted and their scores, best first
+
+
+def unit_of(options: Options) -> str:
+    return "item" if options.joint else "parameter"

@@ -1,0 +1,21 @@
+"""Woods, Cai and Wang (2013), as the first footnote of Raykov et al. (2018) describes it.
+
+Every item is free, with the focal groups' means and variances fixed at M0's estimates. That model
+is the separate fits on another scale. The tests treat the fixed values as known.
+"""
+
+import numpy as np
+
+from simmi.methods.verdict import Options, Verdict
+from simmi.methods.wald import compare
+from simmi.models.binary import BinaryModel
+from simmi.models.estimates import standardised
+from simmi.models.separate import separate_fits
+
+
+def decide(model: BinaryModel, options: Options) -> Verdict:
+    m0 = standardised(model.m0.values, model.spec)
+    sds = np.sqrt(m0.covariances.diagonal(axis1=1, axis2=2))
+    reference, *focal = separate_fits(model)
+    fits = [reference] + [fit.relinked(mean, sd) for fit, mean, sd in zip(focal, m0.means[1:], sds[1:])]
+    return compare(model, options, fits, float(m0.means[-1, 0]))

@@ -1,0 +1,1 @@
+"""Monte Carlo studies: scenario -> generator -> runner -> store -> metrics."""
