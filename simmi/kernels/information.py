@@ -5,19 +5,13 @@ import numpy as np
 from simmi.kernels.curves import item_curve
 from simmi.kernels.folding import fold, pull_back, pull_back_matrix, subtract_bending
 from simmi.kernels.jit import helper, kernel
-from simmi.kernels.likelihood import BinaryProblem, BinaryWork, binary_work, integrand, predictor, tabulate
+from simmi.kernels.likelihood import BinaryProblem, BinaryWork, binary_work, integrand, predictor, tabulate, weighted_logs
 from simmi.kernels.matrices import border
-from simmi.kernels.simd import LANES, add_to, load, splat, sqrt, store, total, vectors
+from simmi.kernels.simd import LANES, add_to, clear, keep_rolled, load, splat, sqrt, store, total, vectors
 
 _CHUNK = 2048  # patterns whose scores are held at once
+_NEGLIGIBLE = 2e-5  # the share of a posterior that may be passed over
 _BATCH = 16  # rows of a cross-product that stay in the fastest cache
-
-
-@helper
-def _clear(array: np.ndarray) -> None:
-    for i in range(array.shape[0]):
-        for j in range(array.shape[1]):
-            store(array, (i, j), 0.0)
 
 
 @helper
@@ -32,6 +26,7 @@ def _add_cross_products(terms: np.ndarray, products: np.ndarray) -> None:
                 x2, x3 = load(terms, (n, j + 2)), load(terms, (n, j + 3))
                 s0, s1, s2, s3 = s0 + s * x0, s1 + s * x1, s2 + s * x2, s3 + s * x3
                 t0, t1, t2, t3 = t0 + t * x0, t1 + t * x1, t2 + t * x2, t3 + t * x3
+                keep_rolled()
             add_to(products, (i, j), s0)
             add_to(products, (i, j + 1), s1)
             add_to(products, (i, j + 2), s2)
@@ -43,102 +38,111 @@ def _add_cross_products(terms: np.ndarray, products: np.ndarray) -> None:
 
 
 @helper
-def _subtract_tile(
-    problem: BinaryProblem, work: BinaryWork, t: int, pairs: np.ndarray, singles: np.ndarray, matrix: np.ndarray
+def _add_tile(
+    work: BinaryWork, probit: bool, nodes: np.ndarray, t: int, pairs: np.ndarray, singles: np.ndarray, outer: np.ndarray
 ) -> None:
-    """Take one tile's posterior sum of (second derivative of the integrand) / integrand from `matrix`."""
+    """Add one tile's share of the gradient to `work.by_lane`, and take its E(f''/f) from `outer`."""
     k, width = work.folded.shape
     for i in range(k):
-        if problem.probit:
-            bend = 0.0 - predictor(work.folded, problem.nodes, t, i)
+        if probit:
+            bend = 0.0 - predictor(work.folded, nodes, t, i)
         else:
             bend = load(work.curves, (t, 5 * i)) - load(work.curves, (t, 5 * i + 1))
         store(pairs, (i, i), load(singles, (0, i)) * bend)  # bend = F'' / F'
         for e in range(width):
-            left = load(problem.nodes, (t, e)) if e else splat(1.0)
+            left = load(nodes, (t, e)) if e else splat(1.0)
+            add_to(work.by_lane, (i, e), load(singles, (0, i)) * left)
             for f in range(width):
-                both = left * load(problem.nodes, (t, f)) if f else left
+                both = 0.0 - (left * load(nodes, (t, f)) if f else left)
                 for j in range(i + 1):
-                    matrix[i * width + e, j * width + f] -= total(load(pairs, (i, j)) * both)
+                    add_to(outer, (i * width + e, j * width + f), load(pairs, (i, j)) * both)
+                    keep_rolled()
 
 
 @kernel
 def observed_information(
-    problem: BinaryProblem, answers: np.ndarray, values: np.ndarray, negligible: float
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The log-likelihood, its gradient, the (groups, D, D) information and each node's posterior count.
+    problem: BinaryProblem, answers: np.ndarray, values: np.ndarray, beyond: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray, float]:
+    """The log-likelihood, its gradient, the (groups, D, D) information, and the posterior count
+    `beyond` the shared nodes.
 
     For a pattern with integrand f and posterior expectation E, the information is
-    E(f'/f) E(f'/f)' - E(f''/f) (Louis, 1982). `answers` is (patterns, items). Tiles that together
-    hold a `negligible` share of a pattern's posterior are passed over.
+    E(f'/f) E(f'/f)' - E(f''/f) (Louis, 1982).
     """
     work = binary_work(problem)
-    (k, width), n_tiles, n_blocks = work.folded.shape, len(problem.nodes), problem.rows.shape[1]
+    (k, width), n_blocks, likelihoods = work.folded.shape, problem.rows.shape[1], work.likelihoods
     groups, size, m = values.shape[0], values.shape[1], k * width
     padded_k, padded_m = (k + 3) // 4 * 4, (m + 3) // 4 * 4
     chunk = min(_CHUNK, (len(answers) + LANES - 1) // LANES * LANES)
-    masses, likelihoods = np.empty((n_tiles, chunk)), work.likelihoods
     terms, pairs, singles = vectors(np.int64(_BATCH), padded_k), vectors(padded_k, padded_k), vectors(np.int64(1), k)
     scores, outer = vectors(chunk // LANES, padded_m), vectors(padded_m, padded_m)
-    half = np.empty((size, m))
-    loglik, gradient, information = 0.0, np.empty((groups, size)), np.empty((groups, size, size))
-    posterior = np.zeros(n_tiles * LANES)
-    _clear(terms)
+    masses, matrix, half = np.empty((len(problem.nodes), chunk)), np.empty((m, m)), np.empty((size, m))
+    gradient, information = np.empty((groups, size)), np.empty((groups, size, size))
+    outside, segment = 0.0, np.int64(0)
+    clear(terms)
     for g in range(groups):
-        tabulate(problem, values[g], work)
-        matrix, by_folded = np.zeros((m, m)), np.zeros(m)
-        _clear(outer)
-        for first in range(np.int64(problem.bounds[g]), np.int64(problem.bounds[g + 1]), chunk):
-            count = min(chunk, np.int64(problem.bounds[g + 1]) - first)
-            filled = scores[: (count + LANES - 1) // LANES]
-            _clear(filled)
-            for p in range(count):
-                likelihoods[p] = 0.0
-                for t in range(n_tiles):
-                    masses[t, p] = total(integrand(problem.rows, n_blocks, work.table, first + p, t))
-                    likelihoods[p] += masses[t, p]
-                loglik += problem.counts[first + p] * np.log(likelihoods[p])
-            for t in range(n_tiles):
-                _clear(pairs)
-                _clear(singles)
-                held = 0
-                for p in range(count):
-                    if masses[t, p] * n_tiles <= negligible * likelihoods[p]:
-                        continue
-                    product = integrand(problem.rows, n_blocks, work.table, first + p, t)
-                    product *= problem.counts[first + p] / likelihoods[p]
-                    add_to(posterior, t, product)
-                    root = sqrt(product)
-                    for j in range(k):
-                        term = root * load(work.curves, (t, 5 * j + 2 + answers[first + p, j]))
-                        store(terms, (held, j), term)
-                        add_to(singles, (0, j), term * root)
-                    # Scores are scaled by the root of the count, ready for their cross-product.
-                    weight = root * (1 / np.sqrt(problem.counts[first + p]))
-                    for f in range(width):
-                        design = weight * load(problem.nodes, (t, f)) if f else weight
+        fold(values[g], work.folded)
+        clear(outer)
+        clear(work.by_lane)
+        while segment < len(problem.segments) and problem.segments[segment, 0] == g:
+            _, start, stop, own = problem.segments[segment]
+            nodes = problem.nodes if own < 0 else problem.own_nodes[own : own + 1]
+            segment += 1
+            tabulate(problem, nodes, work)
+            for first in range(start, stop, chunk):
+                count = min(chunk, stop - first)
+                filled = scores[: (count + LANES - 1) // LANES]
+                clear(filled)
+                for i in range(count):
+                    p = np.uint64(first + i)
+                    likelihoods[p] = 0.0
+                    for t in range(len(nodes)):
+                        masses[t, i] = total(integrand(problem.rows, n_blocks, work.table, p, t))
+                        likelihoods[p] += masses[t, i]
+                        keep_rolled()
+                for t in range(len(nodes)):
+                    clear(pairs)
+                    clear(singles)
+                    held = 0
+                    for i in range(count):
+                        p = np.uint64(first + i)
+                        if masses[t, i] * len(nodes) <= _NEGLIGIBLE * likelihoods[p]:
+                            continue
+                        posterior = integrand(problem.rows, n_blocks, work.table, p, t) * (1 / likelihoods[p])
+                        if own < 0:
+                            outside += problem.counts[p] * total(posterior * load(beyond, t))
+                        # Terms and scores are scaled by the root of the count, for their cross-products.
+                        weight, given = sqrt(posterior), answers[problem.origins[p]]
+                        root = weight * np.sqrt(problem.counts[p])
+                        first_design, own_scores = weight * load(nodes, (t, 1)), scores[i >> 3, :, i & 7]
                         for j in range(k):
-                            scores[p >> 3, j * width + f, p & 7] += total(load(terms, (held, j)) * design)
-                    held += 1
-                    if held == _BATCH:
-                        _add_cross_products(terms[:held], pairs)
-                        held = 0
-                _add_cross_products(terms[:held], pairs)
-                _subtract_tile(problem, work, t, pairs, singles, matrix)
-                for j in range(k):
-                    for f in range(width):
-                        summed = load(singles, (0, j))
-                        by_folded[j * width + f] += total(summed * load(problem.nodes, (t, f)) if f else summed)
-            for start in range(0, len(filled), _BATCH):
-                _add_cross_products(filled[start : start + _BATCH], outer)
+                            term = root * load(work.curves, (t, 5 * j + 2 + given[j]))
+                            store(terms, (held, j), term)
+                            add_to(singles, (0, j), term * root)
+                            own_scores[np.uint64(j * width)] += total(term * weight)
+                            own_scores[np.uint64(j * width + 1)] += total(term * first_design)
+                            keep_rolled()
+                        for f in range(2, width):
+                            design = weight * load(nodes, (t, f))
+                            for j in range(k):
+                                own_scores[np.uint64(j * width + f)] += total(load(terms, (held, j)) * design)
+                                keep_rolled()
+                        held += 1
+                        if held == _BATCH:
+                            _add_cross_products(terms[:held], pairs)
+                            held = 0
+                    _add_cross_products(terms[:held], pairs)
+                    _add_tile(work, problem.probit, nodes, t, pairs, singles, outer)
+                for batch in range(0, len(filled), _BATCH):
+                    _add_cross_products(filled[batch : batch + _BATCH], outer)
         for i in range(m):
+            work.by_folded[i] = total(load(work.by_lane, i))
             for j in range(i + 1):
-                matrix[i, j] += total(load(outer, (i, j)))
-                matrix[j, i] = matrix[i, j]
-        pull_back(values[g], width - 1, by_folded, gradient[g])
+                matrix[i, j] = matrix[j, i] = total(load(outer, (i, j)))
+        pull_back(values[g], width - 1, work.by_folded, gradient[g])
         pull_back_matrix(values[g], width - 1, matrix, half, information[g])
-        subtract_bending(width - 1, by_folded, information[g])
-    return loglik, gradient, information, posterior
+        subtract_bending(width - 1, work.by_folded, information[g])
+    return weighted_logs(problem.counts, likelihoods), gradient, information, outside
 
 
 @kernel

@@ -62,8 +62,8 @@ def inlined(function: F) -> F:
 
 
 def allocating(function: F) -> F:
-    """A helper that makes arrays."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    """A helper that makes or returns arrays."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function)
 
 
 class _Announcer(event.Listener):

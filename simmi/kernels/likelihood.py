@@ -13,28 +13,32 @@ import numpy as np
 from simmi.kernels.curves import item_curve, log
 from simmi.kernels.folding import fold, pull_back
 from simmi.kernels.jit import allocating, helper, inlined
-from simmi.kernels.simd import LANES, Vector, add_to, load, splat, store, total, vectors
+from simmi.kernels.simd import LANES, Vector, add_to, clear, if_less, keep_rolled, load, splat, store, total, unchanging, vectors
 
 SMALLEST = 1e-290  # a pattern less likely than this has underflowed
 
 
 class BinaryProblem(NamedTuple):
-    rows: np.ndarray  # (patterns, blocks); this and the next four as in `patterns.collapse`
+    rows: np.ndarray  # (patterns, blocks); this and the next five as in `patterns.collapse`
     counts: np.ndarray
-    bounds: np.ndarray
+    origins: np.ndarray
+    segments: np.ndarray
     blocks: np.ndarray
     radix: int
     probit: bool
-    nodes: np.ndarray  # (tiles, 1 + factors) vectors: the weights, then the coordinates
-    step: float  # between nodes
+    step: float  # between the shared nodes
     steepest: float  # the slope at which a fit should stop for finer nodes
-    spans: np.ndarray  # (patterns, 2): where each pattern's tiles are in `tiles`; empty for all tiles
+    nodes: np.ndarray  # (tiles, 1 + factors) vectors: the weights, then the coordinates
+    own_nodes: np.ndarray  # the same, of the segments that have a tile to themselves
+    sentinels: np.ndarray  # see `binning`
+    spans: np.ndarray  # where each pattern's shared tiles start in `tiles`, and how many; empty for all
     tiles: np.ndarray
 
 
 class BinaryWork(NamedTuple):
     folded: np.ndarray
     by_folded: np.ndarray
+    by_lane: np.ndarray  # `by_folded` before its lanes are summed
     curves: np.ndarray  # (tiles, 5 * items) vectors: P(0), P(1), and the residuals of 0, 1 and missing
     table: np.ndarray  # (tiles, rows) vectors
     sums: np.ndarray  # the same shape: posterior counts
@@ -45,15 +49,16 @@ class BinaryWork(NamedTuple):
 @allocating
 def binary_work(problem: BinaryProblem) -> BinaryWork:
     tiles, width = problem.nodes.shape[:2]
-    k, n_rows = problem.blocks[-1, 0], problem.blocks[-1, 1]
+    k, n_rows, one = problem.blocks[-1, 0], problem.blocks[-1, 1], np.int64(1)
     return BinaryWork(
         np.empty((k, width)),
         np.empty(k * width),
+        vectors(k, width),
         vectors(tiles, 5 * k),
         vectors(tiles, n_rows),
         vectors(tiles, n_rows),
-        vectors(np.int64(1), tiles),
-        np.ones(len(problem.counts)),
+        vectors(one, tiles),
+        np.empty(len(problem.counts)),
     )
 
 
@@ -66,135 +71,185 @@ def predictor(folded: np.ndarray, nodes: np.ndarray, tile: int, item: int) -> Ve
 
 
 @helper
-def tabulate(problem: BinaryProblem, values: np.ndarray, work: BinaryWork) -> None:
-    """Fill `work.curves` and `work.table` for one group. The first block carries the node weights."""
-    blocks, curves, table = problem.blocks, work.curves, work.table
-    fold(values, work.folded)
-    for t in range(len(table)):
-        for j in range(len(work.folded)):
-            wrong, right, by_wrong, by_right = item_curve(
-                predictor(work.folded, problem.nodes, t, j), problem.probit
-            )
+def fill_curves(folded: np.ndarray, nodes: np.ndarray, probit: bool, curves: np.ndarray) -> None:
+    for t in range(len(nodes)):
+        for j in range(len(folded)):
+            wrong, right, by_wrong, by_right = item_curve(predictor(folded, nodes, t, j), probit)
             store(curves, (t, 5 * j), wrong)
             store(curves, (t, 5 * j + 1), right)
             store(curves, (t, 5 * j + 2), by_wrong)
             store(curves, (t, 5 * j + 3), by_right)
             store(curves, (t, 5 * j + 4), 0.0)
-    for t in range(len(table)):
+
+
+@helper
+def fill_table(blocks: np.ndarray, radix: int, nodes: np.ndarray, curves: np.ndarray, table: np.ndarray) -> None:
+    """The first block carries the node weights."""
+    for t in range(len(nodes)):
         for b in range(len(blocks) - 1):
             first, filled = blocks[b, 1], 1
-            store(table, (t, first), load(problem.nodes, (t, 0)) if b == 0 else splat(1.0))
+            store(table, (t, first), load(nodes, (t, 0)) if b == 0 else splat(1.0))
             for j in range(blocks[b, 0], blocks[b + 1, 0]):
                 wrong, right = load(curves, (t, 5 * j)), load(curves, (t, 5 * j + 1))
                 for row in range(first, first + filled):
                     earlier = load(table, (t, row))
                     store(table, (t, row), earlier * wrong)
                     store(table, (t, row + filled), earlier * right)
-                    if problem.radix == 3:
+                    if radix == 3:
                         store(table, (t, row + 2 * filled), earlier)
-                filled *= problem.radix
+                    keep_rolled()
+                filled *= radix
+
+
+@inlined
+def tabulate(problem: BinaryProblem, nodes: np.ndarray, work: BinaryWork) -> None:
+    """Fill `work.curves` and `work.table` from `work.folded`."""
+    fill_curves(work.folded, nodes, problem.probit, work.curves)
+    fill_table(problem.blocks, problem.radix, nodes, work.curves, work.table)
 
 
 @inlined
 def integrand(rows: np.ndarray, n_blocks: int, table: np.ndarray, pattern: int, tile: int) -> Vector:
-    product = load(table, (tile, rows[pattern, 0]))
+    product = load(table, (tile, unchanging(rows, pattern, 0)))
     for b in range(1, n_blocks):
-        product *= load(table, (tile, rows[pattern, b]))
+        product *= load(table, (tile, unchanging(rows, pattern, b)))
     return product
 
 
 @inlined
-def _integrate(problem: BinaryProblem, n_blocks: int, group: int, work: BinaryWork) -> None:
-    """Each pattern's likelihood, and the posterior counts of each table row."""
-    rows, table, sums, tiles = problem.rows, work.table, work.sums, problem.tiles
-    pruned = len(problem.spans) > 0
-    first = np.int64(problem.bounds[group])
-    for p in range(first, problem.bounds[group + 1]):
-        start = np.int64(problem.spans[p, 0]) if pruned else 0
-        length = np.int64(problem.spans[p, 1]) if pruned else len(table)
+def _one_tile(problem: BinaryProblem, n_blocks: int, first: int, stop: int, work: BinaryWork) -> None:
+    for p in range(np.uint64(first), np.uint64(stop)):
+        product = integrand(problem.rows, n_blocks, work.table, p, np.int64(0))
+        work.likelihoods[p] = likelihood = total(product)
+        posterior = product * (problem.counts[p] / likelihood)
+        for b in range(n_blocks):
+            add_to(work.sums, (0, unchanging(problem.rows, p, b)), posterior)
+        keep_rolled()
+
+
+@inlined
+def _many_tiles(problem: BinaryProblem, n_blocks: int, first: int, stop: int, work: BinaryWork) -> None:
+    rows, pruned = problem.rows, len(problem.spans) > 0
+    for p in range(np.uint64(first), np.uint64(stop)):
+        tiles = problem.tiles[problem.spans[p, 0] if pruned else 0 :]
+        length = np.int64(problem.spans[p, 1]) if pruned else len(work.table)
         summed = splat(0.0)
         for i in range(length):
-            product = integrand(rows, n_blocks, table, p, tiles[np.uint64(start + i)])
+            product = integrand(rows, n_blocks, work.table, p, np.int64(tiles[i]))
             store(work.integrand, (0, i), product)
             summed += product
-        likelihood = total(summed)
-        work.likelihoods[np.uint64(p - first)] = likelihood
-        weight = problem.counts[p] / likelihood
+            keep_rolled()
+        work.likelihoods[p] = total(summed)
+        weight = problem.counts[p] / work.likelihoods[p]
         for i in range(length):
-            posterior = load(work.integrand, (0, i)) * weight
-            t = tiles[np.uint64(start + i)]
+            posterior, t = load(work.integrand, (0, i)) * weight, tiles[i]
             for b in range(n_blocks):
-                add_to(sums, (t, rows[p, b]), posterior)
+                add_to(work.sums, (t, unchanging(rows, p, b)), posterior)
+            keep_rolled()
 
 
-@helper
-def _unfold_counts(problem: BinaryProblem, work: BinaryWork) -> None:
-    """The gradient by the folded coefficients, from `work.sums`, which it uses up."""
-    blocks, sums, curves, width = problem.blocks, work.sums, work.curves, work.folded.shape[1]
-    for t in range(len(sums)):
+@inlined
+def _integrate_with(problem: BinaryProblem, n_blocks: int, segment: int, work: BinaryWork) -> None:
+    first, stop = problem.segments[segment, 1], problem.segments[segment, 2]
+    if problem.segments[segment, 3] < 0:
+        _many_tiles(problem, n_blocks, first, stop, work)
+    else:
+        _one_tile(problem, n_blocks, first, stop, work)
+
+
+@inlined
+def _integrate(problem: BinaryProblem, segment: int, work: BinaryWork) -> None:
+    """Each pattern's likelihood, and the posterior counts of each table row.
+
+    With a constant number of blocks, the loops over them unroll.
+    """
+    n_blocks = problem.rows.shape[1]
+    if n_blocks == 2:
+        _integrate_with(problem, np.int64(2), segment, work)
+    elif n_blocks == 3:
+        _integrate_with(problem, np.int64(3), segment, work)
+    elif n_blocks == 4:
+        _integrate_with(problem, np.int64(4), segment, work)
+    elif n_blocks == 6:
+        _integrate_with(problem, np.int64(6), segment, work)
+    elif n_blocks == 8:
+        _integrate_with(problem, np.int64(8), segment, work)
+    elif n_blocks == 10:
+        _integrate_with(problem, np.int64(10), segment, work)
+    else:
+        _integrate_with(problem, n_blocks, segment, work)
+
+
+@inlined
+def _unfold_counts(blocks: np.ndarray, radix: int, nodes: np.ndarray, work: BinaryWork) -> None:
+    """Add the gradient by the folded coefficients to `work.by_lane`, from `work.sums`, leaving those zero."""
+    sums, curves = work.sums, work.curves
+    for t in range(len(nodes)):
         for b in range(len(blocks) - 1):
             first, filled = blocks[b, 1], blocks[b + 1, 1] - blocks[b, 1]
             for j in range(blocks[b + 1, 0] - 1, blocks[b, 0] - 1, -1):
-                filled = filled // 3 if problem.radix == 3 else filled >> 1
+                filled = filled // 3 if radix == 3 else filled >> 1
                 wrong = right = splat(0.0)
                 for row in range(first, first + filled):
                     with_wrong, with_right = load(sums, (t, row)), load(sums, (t, row + filled))
                     wrong += with_wrong
                     right += with_right
                     merged = with_wrong + with_right
-                    if problem.radix == 3:
+                    store(sums, (t, row + filled), 0.0)
+                    if radix == 3:
                         merged += load(sums, (t, row + 2 * filled))
+                        store(sums, (t, row + 2 * filled), 0.0)
                     store(sums, (t, row), merged)
+                    keep_rolled()
                 residual = wrong * load(curves, (t, 5 * j + 2)) + right * load(curves, (t, 5 * j + 3))
-                store(curves, (t, 5 * j), residual)
-    for j in range(len(work.folded)):
-        for f in range(width):
-            summed = splat(0.0)
-            for t in range(len(sums)):
-                residual = load(curves, (t, 5 * j))
-                summed += residual * load(problem.nodes, (t, f)) if f else residual
-            work.by_folded[j * width + f] = total(summed)
+                add_to(work.by_lane, (j, 0), residual)
+                for f in range(1, nodes.shape[1]):
+                    add_to(work.by_lane, (j, f), residual * load(nodes, (t, f)))
+                    keep_rolled()
+            store(sums, (t, first), 0.0)
 
 
 @helper
-def _weighted_logs(counts: np.ndarray, likelihoods: np.ndarray) -> float:
+def weighted_logs(counts: np.ndarray, likelihoods: np.ndarray) -> float:
     """The sum of count * log(likelihood), or minus infinity on underflow."""
     whole = len(counts) // LANES
     summed = splat(0.0)
     for i in range(whole):
-        summed += load(counts, i) * log(load(likelihoods, i))
+        values = load(likelihoods, i)
+        summed += load(counts, i) * if_less(SMALLEST, values, log(values), -np.inf)
     loglik = total(summed)
     for p in range(whole * LANES, len(counts)):
-        loglik += counts[p] * np.log(likelihoods[p])
-    underflows = 0
-    for p in range(len(counts)):
-        underflows += not likelihoods[p] > SMALLEST
-    return -np.inf if underflows else loglik
+        loglik += counts[p] * (np.log(likelihoods[p]) if likelihoods[p] > SMALLEST else -np.inf)
+    return loglik
 
 
 @helper
 def binary_loglik(problem: BinaryProblem, values: np.ndarray, work: BinaryWork, gradient: np.ndarray) -> float:
     """The log-likelihood at (groups, D) `values`; `gradient`, of that shape, is filled in."""
-    loglik = 0.0
-    n_blocks = problem.rows.shape[1]
+    (k, width), segment = work.folded.shape, np.int64(0)
     for g in range(len(values)):
-        tabulate(problem, values[g], work)
-        for t in range(len(work.sums)):
-            for row in range(work.sums.shape[1]):
-                store(work.sums, (t, row), 0.0)
-        # With a constant number of blocks the loops over them unroll.
-        if n_blocks == 2:
-            _integrate(problem, np.int64(2), g, work)
-        elif n_blocks == 3:
-            _integrate(problem, np.int64(3), g, work)
-        elif n_blocks == 4:
-            _integrate(problem, np.int64(4), g, work)
-        else:
-            _integrate(problem, n_blocks, g, work)
-        loglik += _weighted_logs(problem.counts[problem.bounds[g] : problem.bounds[g + 1]], work.likelihoods)
-        _unfold_counts(problem, work)
-        pull_back(values[g], work.folded.shape[1] - 1, work.by_folded, gradient[g])
-    return loglik
+        fold(values[g], work.folded)
+        clear(work.by_lane)
+        while segment < len(problem.segments) and problem.segments[segment, 0] == g:
+            own = problem.segments[segment, 3]
+            nodes = problem.nodes if own < 0 else problem.own_nodes[own : own + 1]
+            tabulate(problem, nodes, work)
+            _integrate(problem, segment, work)
+            _unfold_counts(problem.blocks, problem.radix, nodes, work)
+            segment += 1
+        for j in range(k):
+            for f in range(width):
+                work.by_folded[j * width + f] = total(load(work.by_lane, (j, f)))
+                keep_rolled()
+        pull_back(values[g], width - 1, work.by_folded, gradient[g])
+    return weighted_logs(problem.counts, work.likelihoods)
+
+
+@allocating
+def binary_fitting_work(problem: BinaryProblem) -> BinaryWork:
+    work = binary_work(problem)
+    clear(work.sums)
+    return work
 
 
 @helper

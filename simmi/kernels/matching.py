@@ -30,29 +30,29 @@ def _strata(answers: np.ndarray, anchors: np.ndarray, groups: int) -> tuple[np.n
 
 @helper
 def _cross_tabulate(
-    answers: np.ndarray, counts: np.ndarray, bounds: np.ndarray, strata: np.ndarray, is_anchor: bool, table: np.ndarray
+    answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, strata: np.ndarray, is_anchor: bool, table: np.ndarray
 ) -> None:
     """table[stratum, group, answer] for one item's `answers`."""
     for s in range(len(table)):
-        for g in range(len(bounds) - 1):
+        for g in range(len(segments)):
             table[s, g, 0] = table[s, g, 1] = 0.0
-    for g in range(len(bounds) - 1):
-        for p in range(bounds[g], bounds[g + 1]):
+    for g in range(len(segments)):
+        for p in range(np.uint64(segments[g, 1]), np.uint64(segments[g, 2])):
             if answers[p] != _MISSING:
                 table[strata[p] + (np.uint8(0) if is_anchor else answers[p]), g, answers[p]] += counts[p]
 
 
 @kernel
-def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, bounds: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """Rows for each item: the generalised statistic, its df and p; and, for the second group against
     the first, the continuity-corrected statistic, the odds ratio and the standard error of its log
     (Robins, Breslow and Greenland)."""
-    k, groups = answers.shape[1], len(bounds) - 1
+    k, groups = answers.shape[1], len(segments)
     strata, table = _strata(answers, anchors, groups)
     results, inverse, sizes = np.full((6, k), np.nan), np.empty((groups, groups)), np.empty(groups)
     row, kept = np.empty(groups), np.empty(groups, np.int64)
     for j in range(k):
-        _cross_tabulate(answers[:, j], counts, bounds, strata, anchors[j], table)
+        _cross_tabulate(answers[:, j], counts, segments, strata, anchors[j], table)
         excess, covariance = np.zeros(groups), np.zeros((groups, groups))
         above = below = above_above = mixed = below_below = 0.0
         for s in range(len(table)):
@@ -138,17 +138,17 @@ def _logistic_fit(cells: np.ndarray, groups: int, terms: int, coefficients: np.n
 
 @kernel
 def logistic_regression(
-    answers: np.ndarray, counts: np.ndarray, bounds: np.ndarray, anchors: np.ndarray, fewer: int, more: int
+    answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, anchors: np.ndarray, fewer: int, more: int
 ) -> np.ndarray:
     """Rows for each item: the likelihood-ratio statistic between two numbers of terms, its df and p.
     A statistic is NaN with df 0 if there is nothing to test, and with df above 0 if a fit failed."""
-    k, groups, n_anchors = answers.shape[1], len(bounds) - 1, 0
+    k, groups, n_anchors = answers.shape[1], len(segments), 0
     strata, table = _strata(answers, anchors, groups)
     results, cells = np.full((3, k), np.nan), np.empty((len(table) * groups, 4))
     for j in range(k):
         n_anchors += anchors[j]
     for j in range(k):
-        _cross_tabulate(answers[:, j], counts, bounds, strata, anchors[j], table)
+        _cross_tabulate(answers[:, j], counts, segments, strata, anchors[j], table)
         filled, zeros, ones = 0, 0.0, 0.0
         for s in range(len(table)):
             for g in range(groups):

@@ -11,7 +11,7 @@ from numba.extending import overload
 
 from simmi.kernels.constraints import extra_row, gather, invert, longest_move, move
 from simmi.kernels.jit import helper, kernel
-from simmi.kernels.likelihood import BinaryProblem, binary_in_range, binary_loglik, binary_work
+from simmi.kernels.likelihood import BinaryProblem, binary_in_range, binary_fitting_work, binary_loglik
 from simmi.kernels.linear import LinearProblem, linear_in_range, linear_loglik, linear_work
 from simmi.kernels.matrices import border, multiply
 
@@ -19,13 +19,13 @@ CONVERGED, OUT_OF_RANGE, STALLED = 0, 1, 2
 _MOST_EVALUATIONS = 1000
 
 
-def _by_problem(binary: Any, linear: Any) -> Any:
+def _by_problem(binary: Any, linear: Any, allocates: bool = False) -> Any:
     """One compiled name for both. (A kernel that takes a function as an argument misses the cache.)"""
 
     def generic(problem: Any, *args: Any) -> Any:
         raise TypeError("only kernels call this")
 
-    @overload(generic, strict=False, jit_options={"no_cfunc_wrapper": True})
+    @overload(generic, strict=False, jit_options={"no_cfunc_wrapper": True, "_nrt": allocates})
     def choose(problem: Any, *args: Any) -> Any:
         chosen = {BinaryProblem: binary, LinearProblem: linear}[problem.instance_class]
         return lambda problem, *args: chosen(problem, *args)
@@ -33,7 +33,7 @@ def _by_problem(binary: Any, linear: Any) -> Any:
     return generic
 
 
-_work = _by_problem(binary_work, linear_work)
+_work = _by_problem(binary_fitting_work, linear_work, allocates=True)
 _loglik = _by_problem(binary_loglik, linear_loglik)
 _in_range = _by_problem(binary_in_range, linear_in_range)
 
@@ -90,7 +90,7 @@ def maximise(
     start_gradient, gradient, trial = np.empty(start.shape), np.empty(start.shape), np.empty(start.shape)
     score, step, fall, spare = np.empty(most), np.empty(most), np.empty(most), np.empty(most)
     inverse = np.empty((most, most))
-    start_inverse, _ = invert(information, slots, p, 1e-4)
+    start_inverse, weak = invert(information, slots, p, 1e-4)
     start_loglik = _loglik(problem, start, work, start_gradient)
 
     for m in range(models):
@@ -98,9 +98,10 @@ def maximise(
         n = p + len(own)
         _copy(start, values)
         _copy(start_inverse, inverse)
+        concave = weak < 0
         for i in range(len(own)):
             extra_row(information, slots, p, own, i, spare)
-            border(inverse, p + i, spare, 0.01)
+            concave &= border(inverse, p + i, spare, 0.01) > 0.01 * abs(spare[p + i])
         gather(start_gradient, slots, p, own, score)
         status, evaluations, last_decrement, length = STALLED, 0, 0.0, 1.0
         while evaluations < _MOST_EVALUATIONS and length > 1e-9 and loglik > -np.inf:
@@ -110,7 +111,7 @@ def maximise(
             if evaluations and decrement >= 0 and longest < 1:
                 # The first two steps follow the information; later ones mean that it was a poor guide.
                 doubt = min(1.0, 3 * np.sqrt(decrement / last_decrement) + 2 * longest) if evaluations < 3 else 10.0
-                if decrement * doubt < tolerance or decrement < 1e-12:
+                if decrement * (doubt if concave else 1e5) < tolerance or decrement < 1e-12:
                     _copy(trial, values)
                     loglik, status = loglik + decrement / 2, CONVERGED
                     break

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from simmi.kernels.jit import kernel
+from simmi.kernels.jit import allocating, kernel
+from simmi.kernels.simd import keep_rolled
 
 
 
@@ -32,16 +33,33 @@ def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @kernel
-def marginal_start(template: np.ndarray, ones: np.ndarray, answered: np.ndarray, scale: float) -> np.ndarray:
-    """`template` with thresholds from the share of ones. A constant item gets one that makes it certain."""
-    values = template.copy()
-    for j in range(ones.shape[1]):
-        right = wrong = 0
-        for g in range(len(ones)):
-            right += ones[g, j]
-            wrong += answered[g, j] - ones[g, j]
-        threshold = 1.3 * np.log(wrong / right) if right and wrong else 40.0 * (1 if wrong else -1)
-        for g in range(len(ones)):
+def marginal_start(template: np.ndarray, ones: np.ndarray, answered: np.ndarray, q: int, scale: float) -> np.ndarray:
+    """`template` with means and thresholds from the shares of ones.
+
+    A constant item gets a threshold that makes its answer certain.
+    """
+    values, (groups, k) = template.copy(), ones.shape
+    log_odds, shifts = np.empty((groups, k)), np.zeros(groups)
+    slopes = np.zeros(k)  # of the log odds, which the spread of the trait flattens
+    for i in range(k * q):
+        slopes[i // q] += template[0, k + i] * scale / 1.3
+    for g in range(groups):
+        squares = 1e-9
+        for j in range(k):
+            log_odds[g, j] = np.log((ones[g, j] + 0.5) / (answered[g, j] - ones[g, j] + 0.5))
+            if answered[g, j] and answered[0, j]:
+                shifts[g] += slopes[j] * (log_odds[g, j] - log_odds[0, j])
+                squares += slopes[j] ** 2
+        shifts[g] /= squares
+        for f in range(q):
+            values[g, k + k * q + f] = shifts[g]
+    for j in range(k):
+        right = people = summed = 0.0
+        for g in range(groups):
+            right, people = right + ones[g, j], people + answered[g, j]
+            summed += answered[g, j] * (slopes[j] * shifts[g] - log_odds[g, j])
+        threshold = 1.3 * summed / people if 0 < right < people else -40.0 if right else 40.0
+        for g in range(groups):
             values[g, j] = threshold / scale
     return values
 
@@ -49,8 +67,10 @@ def marginal_start(template: np.ndarray, ones: np.ndarray, answered: np.ndarray,
 @kernel
 def collapse(
     answers: np.ndarray, bounds: np.ndarray, blocks: np.ndarray, radix: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each pattern's table rows, its count and its answers; and the groups' bounds.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The patterns' table rows, counts, origins (their rows in the answers), segments and answers.
+
+    A segment is a row of: group, first pattern, end, and its own tile or -1. Here each group is one.
 
     Block b holds the items from `blocks[b, 0]` and the table rows from `blocks[b, 1]`. Within it, the
     answers are the digits of the row, first item lowest, in base `radix` (3 if any is missing).
@@ -71,36 +91,63 @@ def collapse(
 
     rows = np.empty((people, n_blocks), np.uint16)
     counts = np.zeros(people)
-    examples = np.empty(people, np.int64)
-    pattern_bounds = np.zeros(len(bounds), np.uint32)
+    examples, segments = np.empty(people, np.uint32), np.empty((len(bounds) - 1, 4), np.int64)
     bits = 2
     while 1 << bits < 4 * people:
         bits += 1
     holders = np.zeros(1 << bits, np.uint32)  # open addressing; a pattern's number plus one
     found = 0
     for g in range(len(bounds) - 1):
-        for i in range(bounds[g], bounds[g + 1]):
+        opened = found
+        for i in range(np.uint64(bounds[g]), np.uint64(bounds[g + 1])):
             slot = np.int64(hashes[i] >> np.uint64(64 - bits))
             while True:
                 pattern = np.int64(holders[slot]) - 1
-                if pattern < pattern_bounds[g]:  # empty, or left by an earlier group
+                if pattern < opened:  # empty, or left by an earlier group
                     pattern, examples[found] = found, i
                     found += 1
                     holders[slot] = found
                     for b in range(n_blocks):
                         rows[pattern, b] = codes[b, i]
+                        keep_rolled()
                     break
                 differences = 0
                 for b in range(n_blocks):
                     differences += rows[pattern, b] != codes[b, i]
+                    keep_rolled()
                 if differences == 0:
                     break
                 slot = (slot + 1) & (len(holders) - 1)
             counts[pattern] += 1.0
-        pattern_bounds[g + 1] = found
+        segments[g, 0], segments[g, 1], segments[g, 2], segments[g, 3] = g, opened, found, -1
     patterns = np.empty((found, len(answers)), np.uint8)
     for pattern in range(found):
-        person = np.uint64(examples[pattern])
+        person, examples[pattern] = examples[pattern], pattern
         for j in range(len(answers)):
             patterns[pattern, j] = answers[j, person]
-    return rows[:found], counts[:found], patterns, pattern_bounds
+            keep_rolled()
+    return rows[:found], counts[:found], examples[:found], segments, patterns
+
+
+@allocating
+def order_by(keys: np.ndarray, n_keys: int) -> np.ndarray:
+    starts, order = np.zeros(n_keys + 1, np.int64), np.empty(len(keys), np.uint32)
+    for key in keys:
+        starts[key + 1] += 1
+    for key in range(n_keys):
+        starts[key + 1] += starts[key]
+    for i in range(len(keys)):
+        order[starts[keys[i]]] = i
+        starts[keys[i]] += 1
+    return order
+
+
+@allocating
+def reordered(old_rows: np.ndarray, old_counts: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, counts = np.empty(old_rows.shape, np.uint16), np.empty(len(order))
+    for p in range(len(order)):
+        counts[p] = old_counts[order[p]]
+        for b in range(rows.shape[1]):
+            rows[p, b] = old_rows[order[p], b]
+            keep_rolled()
+    return rows, counts

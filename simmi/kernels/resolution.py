@@ -1,100 +1,79 @@
-"""How fine the nodes must be for given values, and which of them each pattern needs."""
+"""How fine the nodes must be for given values, and whether nodes chosen for other values still serve."""
 
 import numpy as np
 
+from simmi.kernels.binning import binning_error, error_when_nudged
 from simmi.kernels.curves import exp, item_curve
 from simmi.kernels.folding import fold
 from simmi.kernels.jit import kernel
-from simmi.kernels.likelihood import BinaryProblem, binary_work, integrand, tabulate
-from simmi.kernels.simd import LANES, load, splat, store, total
+from simmi.kernels.likelihood import BinaryProblem
+from simmi.kernels.optimiser import CONVERGED
+from simmi.kernels.simd import LANES, absolute, largest, load, splat, sqrt, store, vectors
 
 _PROBES = np.linspace(-2.1, 2.1, LANES)
+STEP, STEEPEST, TILT, JUMP = range(4)
+MOST_BINNING_ERROR = 6e-4  # in the log-likelihood, by the sentinels, which overstate it
+_MOST_TILT = 0.8  # that pruning allows for
 
 
 @kernel
 def demands(models: np.ndarray, centre: np.ndarray, k: int, q: int, probit: bool, digits: float) -> np.ndarray:
-    """For each of (models, groups, D) values: the grid step that it needs, its steepest slope, and
-    how far its item curves have moved from those of `centre`.
+    """Four rows, with a column for each of (models, groups, D) values near `centre`.
 
-    The trapezoid rule with step h errs by about exp(-2 pi y / h) times the integrand's growth at
-    y above the real line, exp(precision * y^2 / 2), for any y short of the logistic's pole at
-    pi / slope. The step is the widest for which some y brings that down to exp(-digits).
+    STEP is the grid step that they need. The trapezoid rule with step h errs by about
+    exp(-2 pi y / h) times the integrand's growth at y above the real line, exp(precision * y^2 / 2),
+    for any y short of the logistic's pole at pi / slope; some y must bring that to exp(-digits).
+    STEEPEST is their steepest slope. TILT is how far they move people's posteriors from where
+    `centre` has them, in posterior SDs. JUMP is the largest change in a folded coefficient.
     """
-    folded, origin, peaks = np.empty((k, q + 1)), np.empty((k, q + 1)), np.empty(LANES)
-    results = np.zeros((len(models), 3))
-    for m in range(len(models)):
-        frequency = 0.0
-        for g in range(models.shape[1]):
-            fold(models[m, g], folded)
-            fold(centre[g], origin)
-            moved = 0.0
+    folded, origin, weights = np.empty((k, q + 1)), np.empty((k, q + 1)), vectors(q + 1, k)
+    results, probes = np.zeros((4, len(models))), load(_PROBES, 0)
+    for g in range(len(centre)):
+        fold(centre[g], origin)
+        for f in range(1, q + 1):
             for j in range(k):
-                moved += (folded[j, 0] - origin[j, 0]) ** 2
+                eta = origin[j, 0] + origin[j, f] * probes
+                wrong, right, _, _ = item_curve(eta, False)
+                store(weights, (f, j), exp(eta * eta * -0.125) * 0.8 if probit else wrong * right)
+        for m in range(len(models)):
+            fold(models[m, g], folded)
             for f in range(1, q + 1):
-                steepest, information = 1e-9, splat(1.0)
+                steepest, jump, information, pull, scatter = 1e-9, 0.0, splat(1.0), splat(0.0), splat(0.0)
                 for j in range(k):
-                    slope = folded[j, f]
-                    steepest = max(steepest, abs(slope))
-                    moved += 4 * (slope - origin[j, f]) ** 2
-                    eta = folded[j, 0] + slope * load(_PROBES, 0)
-                    if probit:
-                        information += exp(eta * eta * -0.125) * (0.8 * slope * slope)
-                    else:
-                        wrong, right, _, _ = item_curve(eta, probit)
-                        information += wrong * right * (slope * slope)
-                store(peaks, 0, information)
-                precision = 1 + steepest**2 * (1.0 if probit else 0.25)
-                for lane in range(LANES):
-                    precision = max(precision, peaks[lane])
-                height = np.sqrt(2 * digits / precision)
-                if not probit:
-                    height = min(height, 0.95 * np.pi / steepest)
-                frequency = max(frequency, digits / height + precision * height / 2)
-                results[m, 1] = max(results[m, 1], steepest)
-            results[m, 2] = max(results[m, 2], np.sqrt(moved) * (0.85 if probit else 0.5))
-        results[m, 0] = 2 * np.pi / frequency
+                    slope, weight = folded[j, f], load(weights, (f, j))
+                    shift, turn = folded[j, 0] - origin[j, 0], slope - origin[j, f]
+                    steepest, jump = max(steepest, abs(slope)), max(jump, abs(shift), 2 * abs(turn))
+                    change = (shift + turn * probes) * slope
+                    information += weight * (slope * slope)
+                    pull += weight * change
+                    scatter += weight * (turn * turn + change * change * 0.25)
+                precision = max(largest(information), 1 + steepest**2 * (1.0 if probit else 0.25))
+                height = min(np.sqrt(2 * digits / precision), np.inf if probit else 0.95 * np.pi / steepest)
+                tilt = largest((absolute(pull) + sqrt(scatter)) / sqrt(information))
+                results[STEP, m] = max(results[STEP, m], digits / height + precision * height / 2)
+                results[STEEPEST, m] = max(results[STEEPEST, m], steepest)
+                results[TILT, m], results[JUMP, m] = max(results[TILT, m], tilt), max(results[JUMP, m], jump)
+    for m in range(len(models)):
+        results[STEP, m] = 2 * np.pi / results[STEP, m]
     return results
 
 
 @kernel
-def prune(problem: BinaryProblem, values: np.ndarray, negligible: float) -> BinaryProblem:
-    """The problem with, for each pattern, only the tiles that hold over `negligible` of its posterior.
-
-    Patterns are reordered so that neighbours use the same tiles, for the cache and the branch predictor.
-    """
-    work = binary_work(problem)
-    (patterns, n_blocks), n_tiles = problem.rows.shape, len(problem.nodes)
-    masses, keys = np.empty(n_tiles), np.empty(patterns, np.int64)
-    spans, tiles, used = np.empty((patterns, 2), np.uint32), np.empty(4 * patterns + n_tiles, np.uint16), 0
-    starts = np.zeros(len(values) * n_tiles * 4 + 1, np.int64)
-    for g in range(len(values)):
-        tabulate(problem, values[g], work)
-        for p in range(np.int64(problem.bounds[g]), np.int64(problem.bounds[g + 1])):
-            if used + n_tiles > len(tiles):
-                full, tiles = tiles, np.empty(2 * len(tiles), np.uint16)
-                for i in range(used):
-                    tiles[i] = full[i]
-            likelihood, first = 0.0, used
-            for t in range(n_tiles):
-                masses[t] = total(integrand(problem.rows, n_blocks, work.table, p, t))
-                likelihood += masses[t]
-            for t in range(n_tiles):
-                tiles[used] = t
-                used += not masses[t] < negligible * likelihood
-            spans[p, 0], spans[p, 1] = first, used - first
-            keys[p] = (g * n_tiles + tiles[first]) * 4 + min(used - first - 1, 3)
-            starts[keys[p] + 1] += 1
-    for i in range(1, len(starts)):
-        starts[i] += starts[i - 1]
-    rows, sorted_spans = np.empty((patterns, n_blocks), np.uint16), np.empty((patterns, 2), np.uint32)
-    counts = np.zeros(len(problem.counts))
-    for p in range(patterns):
-        place = starts[keys[p]]
-        starts[keys[p]] += 1
-        counts[place], sorted_spans[place, 0], sorted_spans[place, 1] = problem.counts[p], spans[p, 0], spans[p, 1]
-        for b in range(n_blocks):
-            rows[place, b] = problem.rows[p, b]
-    return BinaryProblem(
-        rows, counts, problem.bounds, problem.blocks, problem.radix, problem.probit, problem.nodes,
-        problem.step, problem.steepest, sorted_spans, tiles,
-    )  # fmt: skip
+def doubts(
+    problem: BinaryProblem, answers: np.ndarray, fitted: np.ndarray, statuses: np.ndarray, needs: np.ndarray,
+    centre: np.ndarray, finest: float,
+) -> np.ndarray:  # fmt: skip
+    """For fits on a problem made around `centre`, with their `demands`: 0 if it served, 1 if a problem
+    made around the fit would, and 2 if the fit failed or went too far for the information to guide it."""
+    levels, in_bins = np.zeros(len(fitted), np.int64), len(problem.own_nodes) > 0
+    nudged = error_when_nudged(problem, answers, centre) if in_bins else 0.0
+    for m in range(len(fitted)):
+        jump, tilt = needs[JUMP, m] * (1.7 if problem.probit else 1.0), needs[TILT, m]
+        if statuses[m] != CONVERGED or jump > 3:
+            levels[m] = 2
+        elif finest < problem.step > needs[STEP, m] or (len(problem.spans) and tilt > _MOST_TILT):
+            levels[m] = 1
+        # Measuring costs a tenth of a fit, so it is skipped where the nudge leaves a wide margin.
+        elif in_bins and (tilt > 0.25 or nudged * 16 * jump * np.exp(5 * jump) > MOST_BINNING_ERROR):
+            levels[m] = not binning_error(problem, answers, fitted[m]) < MOST_BINNING_ERROR
+    return levels

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from simmi.kernels.jit import allocating
+from simmi.kernels.jit import allocating, helper
 
 LANES = 8
 Vector: TypeAlias = Any
@@ -116,6 +116,14 @@ def total(context: Any, x: Any) -> Any:
     return types.float64(x), lower
 
 
+@intrinsic
+def largest(context: Any, x: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "vector.reduce.fmax", ir.DoubleType(), args[0], fastmath=("nnan",))
+
+    return types.float64(x), lower
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
@@ -167,3 +175,32 @@ def vectors(rows: int, columns: int) -> np.ndarray:
     padded = np.empty(size + LANES)
     skip = (-np.int64(padded.ctypes.data) // 8) % LANES
     return padded[skip : skip + size].reshape((rows, columns, LANES))
+
+
+@intrinsic
+def unchanging(context: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column]`, with a promise that nothing writes it, so it is not read again after a store."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        matrix = context.make_array(signature.args[0])(context, builder, args[0])
+        value = builder.load(cgutils.get_item_pointer(context, builder, signature.args[0], matrix, args[1:]))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    return array.dtype(array, types.intp, types.intp), lower
+
+
+@intrinsic
+def keep_rolled(context: Any) -> Any:
+    """In a loop's body, stops LLVM from unrolling it: for a few rounds, the set-up costs more than it saves."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), lower
+
+
+@helper
+def clear(array: np.ndarray) -> None:
+    for i in range(array.shape[0] * array.shape[1]):
+        store(array, i, 0.0)

@@ -9,5 +9,5 @@ _TERMS = {"uniform": (0, 1), "nonuniform": (1, 2), "both": (0, 2)}
 
 
 def decide(model: BinaryModel, options: Options) -> Verdict:
-    data, terms = (model.answers, model.counts, model.bounds), _TERMS[options.effect]
-    return matched_verdict(model, options, lambda anchors: logistic_regression(*data, anchors, *terms))
+    terms = _TERMS[options.effect]
+    return matched_verdict(model, options, lambda anchors: logistic_regression(*model.patterns, anchors, *terms))

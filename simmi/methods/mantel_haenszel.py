@@ -9,4 +9,4 @@ from simmi.models.binary import BinaryModel
 
 
 def decide(model: BinaryModel, options: Options) -> Verdict:
-    return matched_verdict(model, options, partial(mantel_haenszel, model.answers, model.counts, model.bounds))
+    return matched_verdict(model, options, partial(mantel_haenszel, *model.patterns))

@@ -64,7 +64,7 @@ def decide(model: Model, options: Options) -> Verdict:
     tested = contest.tested
     best: Subset = ()
     for _ in range(_MOST_ROUNDS):
-        near = model.curvature(contest.values[best]) if best else model.m0.nearby
+        near = model.curvature(contest.values[best], quick=True) if best else model.m0.nearby
         quadratic = Quadratic(*model.quadratic(near, tested), tested.bounds, tested.family, contest.costs)
         leaders, evidence = search(quadratic, np.array(best, dtype=np.int64))
         challenger, *rivals = [tuple(row.nonzero()[0].tolist()) for row in leaders]

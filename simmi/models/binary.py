@@ -1,49 +1,45 @@
 """The multigroup model for binary items: P(y = 1) = F(loading . eta - threshold)."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from simmi.data.responses import Responses
-from simmi.kernels.information import observed_information, rough_information
+from simmi.data.responses import MISSING, Responses
+from simmi.kernels.information import rough_information
 from simmi.kernels.likelihood import BinaryProblem
 from simmi.kernels.optimiser import maximise
-from simmi.kernels.patterns import collapse, marginal_start, tally
-from simmi.kernels.resolution import demands, prune
-from simmi.models.binary_layout import PROBIT_SCALE, blocks_for, layout_for, split
+from simmi.kernels.patterns import marginal_start, tally
+from simmi.models.binary_layout import layout_for, split
 from simmi.models.hypotheses import Hypotheses
+from simmi.models.integration import Integration
 from simmi.models.model import NO_EXTRAS, ONE_MODEL, Curvature, Model
-from simmi.models.quadrature import FINEST, MOST_GRID_FACTORS, Rule, rule_for, sobol_rule, usual_radius
 from simmi.models.specification import Specification
 
-_UNPRUNED = np.empty((0, 2), np.uint32)
-# Logistic slopes per standard deviation past which a loading counts as diverging, by number of factors.
-# One factor can afford the nodes to follow a release much further, to its limiting statistic.
-_STEEPEST_M0 = {1: 20.0, 2: 20.0}
-_STEEPEST_RELEASE = {1: 300.0, 2: 20.0}
-_STEEPEST_OTHERWISE = 8.0
+
+_ROUGHLY = 0.02  # the tolerance of the fit that finds starting values
 
 
 class BinaryModel(Model):
-    tolerance = 2e-4
+    tolerance = 1.2e-3
     settled = (2e-3, 0.02)
 
     def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)
-        self.k, self.q, self.probit = spec.n_items, spec.n_factors, spec.link == "probit"
-        people = data.scores.shape[1]
+        self.k, self.q = spec.n_items, spec.n_factors
         # (groups, items): ones, answers, and whether those bear on an item that varies at all.
         self.ones, self.answered, self.usable, radix = tally(data.scores, data.bounds)
         self.layout = layout_for(spec, self.usable.tobytes())
         self.slots = self.layout.slots
-        blocks = blocks_for(self.k, self.q, radix, people // len(data.groups))
-        rows, self.counts, self.answers, self.bounds = collapse(data.scores, data.bounds, blocks, radix)
-        self._patterns = (rows, self.counts, self.bounds, blocks, radix, self.probit)
-        # Quadrature errors add up over people with random signs.
-        self._digits = 9.0 + 0.5 * math.log(people)
-        self._radius = usual_radius(min(self.q, MOST_GRID_FACTORS), people)
-        self._scale = PROBIT_SCALE if self.probit else 1.0
+        self.integration = Integration(data, spec, radix)
+
+    @property
+    def patterns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct answers, their counts, and each group's segment of them."""
+        return self.integration.answers, self.integration.counts, self.integration.segments
+
+    @property
+    def n_parameters(self) -> int:
+        return self.layout.n_parameters
 
     def hypotheses(self, per_item: bool = False) -> Hypotheses:
         return self.layout.hypotheses[per_item]
@@ -52,43 +48,56 @@ class BinaryModel(Model):
         means = self.k + self.k * self.q
         return float(values[-1, means]) * math.copysign(1, sum(values[0, self.k : means : self.q].tolist()))
 
-    def _demands(self, values: np.ndarray) -> list[float]:
-        """The step that these values need, and their steepest slope."""
-        return demands(values[None], values, self.k, self.q, self.probit, self._digits)[0, :2].tolist()
-
-    def _problem(self, rule: Rule, steepest: float) -> BinaryProblem:
-        limit = _STEEPEST_RELEASE.get(self.q, _STEEPEST_OTHERWISE) / self._scale
-        reach = min(max(2 * steepest, 5 / self._scale), 1.01 * limit)
-        return BinaryProblem(*self._patterns, rule.nodes, rule.step, reach, _UNPRUNED, rule.tiles)
-
     def starting_values(self) -> np.ndarray:
-        values = marginal_start(self.layout.start, self.ones, self.answered, self._scale)
-        p = int(self.slots.max()) + 1
-        for tolerance, coarseness in ((0.002 * self.data.scores.shape[1], 1.5), (0.01, 1.0)):
-            step, steepest = self._demands(values)
-            problem = self._problem(rule_for(self.q, step * coarseness, self._radius), steepest)
-            guide = rough_information(values, self.answered, self.q, self.probit)
-            values = maximise(problem, values, guide, self.slots, p, NO_EXTRAS, ONE_MODEL, tolerance)[0][0]
+        """Loadings start positive. If that proves wrong, the fit may be lost, so it starts again."""
+        values = self._rough_fit(self.layout.start)
+        loadings = slice(self.k, self.k + self.k * self.q)
+        if (values[0, loadings] < 0.15 * self.layout.start[0, loadings]).any():
+            template = self.layout.start.copy()
+            template[:, loadings] *= self._principal_loadings().ravel()
+            values = self._rough_fit(template)
         return values
 
-    def curvature(self, values: np.ndarray) -> Curvature:
-        """The exact curvature, on nodes that are fine and wide enough for these values."""
-        step, steepest = self._demands(values)
-        radius = self._radius
-        while True:
-            rule = rule_for(self.q, step, radius)
-            problem = self._problem(rule, steepest)
-            loglik, gradient, information, posterior = observed_information(problem, self.answers, values, 2e-5)
-            if not posterior @ rule.beyond > 3e-4 or radius > 2 * self._radius:
-                return Curvature(problem, values, loglik, gradient, information)
-            radius *= 1.2
+    def _rough_fit(self, template: np.ndarray) -> np.ndarray:
+        values = marginal_start(template, self.ones, self.answered, self.q, self.integration.scale)
+        guide = rough_information(values, self.answered, self.q, self.spec.link == "probit")
+        problem = self.integration.rough(values)
+        return maximise(problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY)[0][0]
+
+    def _principal_loadings(self) -> np.ndarray:
+        """(items, factors): each factor's first principal component within groups, with entries near one in size."""
+        answers, counts, segments = self.patterns
+        shares = self.ones / np.maximum(self.answered, 1)
+        covariance = np.zeros((self.k, self.k))
+        for g, first, stop, _ in segments:
+            for part in (slice(start, min(start + 10_000, stop)) for start in range(first, stop, 10_000)):
+                centred = np.where(answers[part] == MISSING, 0.0, answers[part] - shares[g])
+                covariance += centred.T * counts[part] @ centred
+        np.fill_diagonal(covariance, np.abs(covariance - np.diag(covariance.diagonal())).max(axis=1))
+        components = np.ones((self.k, self.q))
+        for f, items in enumerate(self.spec.loads.T if self.spec.model == "2pl" else []):
+            component = np.linalg.eigh(covariance[np.ix_(items, items)])[1][:, -1]
+            components[items, f] = component * math.copysign(items.sum() ** 0.5, component.sum()) * 0.8
+        return components
+
+    def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
+        return self.integration.curvature(values, quick)
+
+    def _problem_for(self, values: np.ndarray) -> BinaryProblem:
+        return self.integration.everywhere(values)
+
+    def _narrowed(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem:
+        return self.integration.pruned(problem, values)
+
+    def _doubts(self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        return self.integration.doubts(problem, fitted, statuses, centre)
 
     def _runaway(self, values: np.ndarray, is_m0: bool) -> str:
         k, q = self.k, self.q
-        limit = (_STEEPEST_M0 if is_m0 else _STEEPEST_RELEASE).get(q, _STEEPEST_OTHERWISE) / self._scale
+        limit = self.integration.steepest_allowed(is_m0)
         if q == 1:  # the usual case, quickly
-            spreads = np.abs(values[:, -1]).tolist()
-            if min(spreads) > 0.02 and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit:
+            spreads = [abs(spread) for spread in values[:, -1].tolist()]
+            if min(spreads) > 0.05 * max(spreads) and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit:
                 return ""
         _, loadings, _, factor = split(values, k, q)
         slopes = np.abs(loadings @ factor)
@@ -100,7 +109,7 @@ class BinaryModel(Model):
             return f"the loading of {self.data.items[j]} diverges"
         if is_m0:
             for g, label in enumerate(self.data.groups):
-                if (spread[g] <= 0.02 * spread[0]).any():
+                if (spread[g] <= 0.05 * spread.max(axis=0)).any():
                     return f"the latent variance of group {label} is zero"
                 if (np.abs(factor[g].diagonal()) < 0.02 * spread[g]).any():
                     return f"the factors are perfectly correlated in group {label}"
@@ -115,37 +124,10 @@ class BinaryModel(Model):
             return f"the loading of {self.data.items[(position - k) // q]}{where}"
         return f"the latent {'mean' if position < k + k * q + q else '(co)variance'} of group {label}"
 
-    @cached_property
-    def _pruned(self) -> BinaryProblem:
-        near = self.m0.nearby
-        tiles = len(near.problem.nodes)
-        if tiles <= 3 or self.q > MOST_GRID_FACTORS:
-            return near.problem
-        return prune(near.problem, near.values, 1e-3 / self.data.scores.shape[1] / tiles)
-
-    def _release_problem(self) -> BinaryProblem:
-        return self._pruned
-
-    def _doubtful(self, fitted: np.ndarray) -> np.ndarray:
-        problem = self._pruned
-        needs = demands(fitted, self.m0.values, self.k, self.q, self.probit, self._digits - 2.5)
-        too_coarse = needs[:, 0] < (problem.step if problem.step > FINEST.get(self.q, 0) else 0)
-        return too_coarse | (needs[:, 2] > (1.0 if len(problem.spans) else 2.0))
-
     def integration_error(self) -> float | None:
         """Where the nodes are not known to be fine enough, the most that other nodes change a statistic."""
-        m0, scan = self.m0, self.scan()
-        step, steepest = self._demands(m0.values)
-        if self.q > MOST_GRID_FACTORS:
-            other = sobol_rule(self.q, scramble=1)
-        elif (used := m0.nearby.problem.step) > 1.05 * step:
-            other = rule_for(self.q, 1.1 * used, self._radius)
-        else:
+        m0, tested = self.m0, self.hypotheses()
+        if (problem := self.integration.second_opinion(m0.nearby.problem, m0.values)) is None:
             return None
-        problem = self._problem(other, steepest)
-        tested, p = self.hypotheses(), int(self.slots.max()) + 1
-        bounds = np.append(0, tested.bounds)  # M0 first
-        loglik = maximise(
-            problem, m0.values, m0.nearby.information, self.slots, p, tested.extras, bounds, self.tolerance
-        )[1]
-        return float(np.nanmax(np.abs(2 * (loglik[1:] - loglik[0]) - scan.statistic)))
+        _, loglik, _ = self._maximise(problem, m0.values, tested.extras, np.append(0, tested.bounds))  # M0 first
+        return float(np.nanmax(np.abs(2 * (loglik[1:] - loglik[0]) - self.scan().statistic)))

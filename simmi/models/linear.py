@@ -79,8 +79,11 @@ class LinearModel(Model):
     def focal_mean(self, values: np.ndarray) -> float:
         return float(values[-1, 2 * self.k]) * math.copysign(1, values[0, self.k : 2 * self.k].sum())
 
-    def curvature(self, values: np.ndarray) -> Curvature:
+    def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
         return Curvature(self.problem, values, *expected_information(self.problem, values))
+
+    def _problem_for(self, values: np.ndarray) -> LinearProblem:
+        return self.problem
 
     def in_own_units(self, values: np.ndarray) -> LinearValues:
         """Estimates from (..., groups, D) values, with offsets added in and loadings that sum positive."""

@@ -77,11 +77,16 @@ class Model(ABC):
         self.data, self.spec = data, spec
         self._scans: dict[bool, Scan] = {}
 
+    @property
+    def n_parameters(self) -> int:
+        return int(self.slots.max()) + 1
+
     @abstractmethod
     def hypotheses(self, per_item: bool = False) -> Hypotheses: ...
 
     @abstractmethod
-    def curvature(self, values: np.ndarray) -> Curvature: ...
+    def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
+        """If `quick`, it need only be right to the tolerance of a test, and its problem only near `values`."""
 
     @abstractmethod
     def focal_mean(self, values: np.ndarray) -> float:
@@ -98,18 +103,24 @@ class Model(ABC):
     @abstractmethod
     def _name(self, group: int, position: int, shared: bool) -> str: ...
 
-    def _release_problem(self) -> Any:
-        return self.m0.nearby.problem
+    @abstractmethod
+    def _problem_for(self, values: np.ndarray) -> Any:
+        """What the kernels need for a fit from these values."""
 
-    def _doubtful(self, fitted: np.ndarray) -> np.ndarray | bool:
-        """Which releases went too far for `_release_problem` to be trusted."""
-        return False
+    def _narrowed(self, problem: Any, values: np.ndarray) -> Any:
+        """The problem made faster, for fits that stay near these values."""
+        return problem
+
+    def _doubts(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """For each fit: 0 to accept it, 1 to fit again on a problem made around it, 2 to `solve` it."""
+        return 2 * (statuses != CONVERGED)
 
     def solve(self, values: np.ndarray, slots: np.ndarray, is_m0: bool = False) -> Solution:
         """The careful way to a maximum: it is accepted only when the information there confirms it."""
-        p = int(slots.max()) + 1
-        for _ in range(12):
-            near = self.curvature(values)
+        p = self.n_parameters if slots is self.slots else int(slots.max()) + 1
+        reached = -np.inf
+        for attempt in range(20):
+            near = self.curvature(values, quick=is_m0 and not attempt)
             if not np.isfinite(near.loglik):
                 break
             stepped, decrement, move, _, weak = newton_step(values, near.gradient, near.information, slots, p)
@@ -117,18 +128,16 @@ class Model(ABC):
             if weak < 0 and decrement < self.settled[0] and move < self.settled[1]:
                 return Solution(stepped, near.loglik + decrement / 2, slots, near, trouble)
             if trouble:
-                # On the way to infinity, the gain that is left is 1.5 to 2 Newton decrements.
-                left = 1.75 * decrement if weak < 0 and decrement < 1 else 0.0
+                # If the gain left falls as a power of the value, the Newton step shows which power.
+                left = decrement / (1 - min(move, 1.0) / 2) if weak < 0 and decrement < 1 else 0.0
                 return Solution(values, near.loglik + left, slots, near, trouble)
-            if decrement < self.settled[0] / 200:
+            if decrement < self.settled[0] and abs(near.loglik - reached) < self.tolerance / 40:
                 drift = slots == weak if weak >= 0 else np.abs(stepped - values)
                 g, d = np.unravel_index(drift.argmax(), drift.shape)
                 name = self._name(int(g), int(d), shared=(slots == slots[g, d]).sum() > 1)
                 return Solution(values, near.loglik, slots, near, f"the data do not bound {name}")
-            fitted, _, _ = maximise(
-                near.problem, values, near.information, slots, p, NO_EXTRAS, ONE_MODEL, self.tolerance / 50
-            )
-            values = fitted[0]
+            reached, tolerance = near.loglik, self.tolerance / 200
+            values = maximise(self._problem_for(values), values, near.information, slots, p, NO_EXTRAS, ONE_MODEL, tolerance)[0][0]
         return Solution(values, np.nan, slots, near, UNCONVERGED)
 
     @cached_property
@@ -144,17 +153,33 @@ class Model(ABC):
 
     def release(self, extras: np.ndarray, bounds: np.ndarray) -> Releases:
         """Maximum-likelihood fits of M0 plus each run of `extras`."""
-        near, p = self.m0.nearby, int(self.slots.max()) + 1
-        fitted, loglik, status = maximise(
-            self._release_problem(), near.values, near.information, self.slots, p, extras, bounds, self.tolerance
-        )
+        near = self.m0.nearby
+        fitted, loglik, doubt = self._maximise(self._release_problem, near.values, extras, bounds)
         trouble = {}
-        for m in ((status != CONVERGED) | self._doubtful(fitted)).nonzero()[0].tolist():
-            solution = self.solve(fitted[m], with_extras(self.slots, extras[bounds[m] : bounds[m + 1]]))
-            fitted[m], loglik[m] = solution.values, solution.loglik
-            if solution.trouble:
-                trouble[m] = solution.trouble
+        for m in doubt.nonzero()[0].tolist():
+            own, level = extras[bounds[m] : bounds[m + 1]], doubt[m]
+            for _ in range(3):
+                if level == 1:
+                    problem = self._narrowed(self._problem_for(fitted[m]), fitted[m])
+                    (fitted[m],), (loglik[m],), (level,) = self._maximise(problem, fitted[m], own, np.array([0, len(own)]))
+            if level:
+                solution = self.solve(fitted[m], with_extras(self.slots, own))
+                fitted[m], loglik[m] = solution.values, solution.loglik
+                if solution.trouble:
+                    trouble[m] = solution.trouble
         return Releases(fitted, loglik, trouble)
+
+    @cached_property
+    def _release_problem(self) -> Any:
+        return self._narrowed(self.m0.nearby.problem, self.m0.nearby.values)
+
+    def _maximise(
+        self, problem: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Values, log-likelihoods and levels of doubt, as in `_doubts`."""
+        guide, p = self.m0.nearby.information, self.n_parameters
+        fitted, loglik, status = maximise(problem, start, guide, self.slots, p, extras, bounds, self.tolerance)
+        return fitted, loglik, self._doubts(problem, fitted, status, start)
 
     def partial(self, released: Sequence[int], per_item: bool = False) -> Solution:
         """The partial-invariance model that frees the given hypotheses."""
@@ -173,7 +198,7 @@ class Model(ABC):
 
     def quadratic(self, near: Curvature, tested: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
         """U and V such that, near that point, freeing the extras S gains U_S' inv(V_SS) U_S in chi-square."""
-        p, (groups, positions) = int(self.slots.max()) + 1, tested.extras.T
+        p, (groups, positions) = self.n_parameters, tested.extras.T
         score, information = efficient_scores(near.gradient, near.information, self.slots, p, tested.extras)
         differences = near.values[groups, positions] - near.values[tested.baselines, positions]
         return score + information @ differences, information

@@ -4,7 +4,8 @@ import functools
 import sys
 import sysconfig
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +13,7 @@ import joblib
 import numpy as np
 
 from simmi.data.responses import Responses
-from simmi.errors import InputError
+from simmi.errors import InputError, NoSolution
 from simmi.methods.verdict import Options, Verdict
 from simmi.simulation.generator import stream
 from simmi.simulation.population import Truth
@@ -72,6 +73,14 @@ def _is_installed(value: Any) -> bool:
     return name.split(".")[0] == "simmi" or (getattr(module, "__file__", None) or _INSTALLED[0]).startswith(_INSTALLED)
 
 
+@contextmanager
+def _counted_as_failure(prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise NoSolution(f"{prefix}{type(error).__name__}: {error}"[:300]) from error
+
+
 @dataclass(frozen=True)
 class CustomMethod:
     name: str
@@ -79,6 +88,7 @@ class CustomMethod:
     revision: str
     options: Options = field(default_factory=Options)
 
+    @_counted_as_failure()
     def decide(self, model: Any) -> Verdict:
         """Call the function on a DataFrame. It returns flags or p-values, for items or for parameters."""
         from simmi.methods.adjustment import rejected
@@ -117,13 +127,15 @@ class CustomGenerator:
     cell: Cell
     function: Callable[..., Any]
 
+    @_counted_as_failure("the generator failed: ")
     def __call__(self, replication: int) -> tuple[Responses, Truth]:
         """Call the function with a random generator and the cell's settings. It returns a DataFrame, and
         what is biased: item names, or (item, "threshold" | "intercept" | "loading") pairs."""
         from simmi.data.reader import read_responses
 
         spec = self.cell.settings.spec
-        frame, biased = self.function(stream(self.cell, replication), self.cell.settings)
+        rng = np.random.default_rng(stream(self.cell, replication).integers(2**63, size=4))  # one that can spawn
+        frame, biased = self.function(rng, self.cell.settings)
         items = [str(column) for column in frame.columns if column != "group"]
         data = read_responses(frame, group="group", items=items, continuous=spec.model == "linear").responses
         if len(items) != spec.n_items:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +23,19 @@ def revision() -> str:
     return f"{REVISION}-{hashlib.sha256(np.round(draws, 6).astype('<f8').tobytes()).hexdigest()[:8]}"
 
 
+class _Address(np.random.bit_generator.ISeedSequence):
+    """A hash as the state. It serves as SeedSequence does, in a tenth of the time."""
+
+    def __init__(self, address: bytes) -> None:
+        self.address = address
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        return np.frombuffer(hashlib.sha512(self.address).digest(), dtype, n_words)
+
+
 def stream(cell: Cell, replication: int) -> np.random.Generator:
-    seeds = np.random.SeedSequence(cell.settings.seed, spawn_key=(*cell.stream_key, replication))
-    return np.random.Generator(np.random.SFC64(seeds))
+    """The replication's own random numbers, from the seed, what generates the data, and its number."""
+    return np.random.Generator(np.random.SFC64(_Address(cell.stream_key + replication.to_bytes(8, "little"))))
 
 
 class Generator:
@@ -58,7 +69,7 @@ def draw_traits(population: Population, bounds: np.ndarray, rng: np.random.Gener
             cluster = np.arange(stop - start) // sample.cluster_size
             factors *= math.sqrt(1 - sample.icc)
             factors += math.sqrt(sample.icc) * rng.standard_normal((q, cluster[-1] + 1))[:, cluster]
-        factors[:] = population.roots[g].dot(factors) + population.means[g, :, None]
+        np.add(population.roots[g].dot(factors), population.means[g, :, None], out=factors)
     return traits
 
 

@@ -31,26 +31,24 @@ def replicate(task: Task) -> pa.Table:
     cell, spec = task.cell, task.cell.settings.spec
     draw = CustomGenerator(cell, task.custom_generator) if task.custom_generator else generator.Generator(cell)
     outcomes: list[list[Outcome]] = [[] for _ in task.methods]
+    # Freeing one large block stops glibc from returning each fit's scratch memory to the system.
+    np.empty(24_000_000, np.uint8)
     with one_thread():
         for replication in task.replications.tolist():
             try:
                 data, truth = draw(replication)
-                model = model_for(data.answering() if cell.settings.missing.rate else data, spec)
-            except Exception as error:
+            except NoSolution as failure:
                 for own in outcomes:
-                    own.append((replication, None, f"the generator failed: {_reason(error)}"))
+                    own.append((replication, None, str(failure)))
                 continue
+            model = model_for(data.answering() if cell.settings.missing.rate else data, spec)
             for method, own in zip(task.methods, outcomes):
                 try:
                     own.append((replication, truth, method.decide(model)))
-                except Exception as error:
-                    own.append((replication, truth, _reason(error)))
+                except NoSolution as failure:
+                    own.append((replication, truth, str(failure)))
     batches = [batch for method, own in zip(task.methods, outcomes) for batch in records(method.name, own, spec)]
     return pa.Table.from_batches(batches)
-
-
-def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, NoSolution) else f"{type(error).__name__}: {error}"[:300]
 
 
 def chunk_for(task: Task) -> Chunk:

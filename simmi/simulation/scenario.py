@@ -18,7 +18,7 @@ from simmi.simulation.checks import check
 from simmi.simulation.settings import Settings
 
 MOST_CELLS = 50_000
-_DATA_TABLES = ("test", "sample", "dif", "second_dimension", "missing", "custom")
+_DATA_KEYS = ("seed", "test", "sample", "dif", "second_dimension", "missing", "custom")
 # These say how much to compute or what to call it, and change no replication's result.
 EFFORT_KEYS = ("title", "replications", "precision", "analysis.methods")
 
@@ -56,10 +56,9 @@ class Cell:
         return digest(self.design).hex()[:16]
 
     @cached_property
-    def stream_key(self) -> tuple[int, ...]:
-        """Four words from what generates the data, so that nothing else can change a draw."""
-        words = digest({key: value for key, value in self.design.items() if key.split(".")[0] in _DATA_TABLES})
-        return tuple(int.from_bytes(words[i : i + 4], "little") for i in range(0, 16, 4))
+    def stream_key(self) -> bytes:
+        """A hash of what generates the data, so that nothing else can change a draw."""
+        return digest({key: value for key, value in self.design.items() if key.split(".")[0] in _DATA_KEYS})
 
     @cached_property
     def methods(self) -> tuple[Method, ...]:
