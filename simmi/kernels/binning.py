@@ -2,23 +2,21 @@
 
 A bin's tile is the eight-point Gauss rule of one typical member's posterior. Another member's integrand
 is that posterior times a slowly varying ratio, which the rule integrates almost exactly. That holds only
-near the values at which the bins were made, so a few sentinel patterns measure the error elsewhere.
+near the values at which the bins were made, so `sentinels` measure the error elsewhere.
 """
 
 import numpy as np
 
-from simmi.kernels.curves import item_curve
 from simmi.kernels.folding import fold
-from simmi.kernels.jit import allocating, helper, inlined, kernel
+from simmi.kernels.jit import helper, kernel
 from simmi.kernels.likelihood import BinaryProblem, binary_work, fill_curves, fill_table, integrand, tabulate
 from simmi.kernels.patterns import order_by, reordered
-from simmi.kernels.simd import LANES, Vector, if_less, keep_rolled, load, splat, store, total, vectors
+from simmi.kernels.sentinels import MOST_ERROR, answer_curves, bin_error, nudged
+from simmi.kernels.simd import LANES, if_less, keep_rolled, load, splat, store, total, vectors
 
 _BUCKETS = 256  # for sorting posterior means
 _MOST_BINS = 48  # for each group
 _RANKS = np.arange(LANES) + 0.5
-# The share of a bin for which each sentinel stands: the typical member, and the worst on either side of it.
-_SHARES = (0.8, 0.1, 0.1)
 
 
 @helper
@@ -79,11 +77,12 @@ def _set_row(row: np.ndarray, group: int, first: int, stop: int, tile: int) -> N
 
 @kernel
 def binned(
-    problem: BinaryProblem, values: np.ndarray, beyond: np.ndarray, width: float, allowed: float
+    problem: BinaryProblem, answers: np.ndarray, values: np.ndarray, beyond: np.ndarray, width: float, allowed: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
     """The rows, counts, origins, segments, own nodes and sentinels for bins `width` posterior SDs wide,
     and the posterior count `beyond` the grid. A pattern whose count times its error is over `allowed`
-    keeps the grid. A row of sentinels is their three origins and the number of people in the bin."""
+    keeps the grid, as does a bin that a nudge would spoil, unless `allowed` is infinite.
+    A row of sentinels is their three origins and the number of people in the bin."""
     work, grid, rows = binary_work(problem), problem.nodes, problem.rows
     (patterns, n_blocks), grid_table, likelihoods = rows.shape, work.sums, work.likelihoods
     means, variances = np.empty(patterns), np.empty(patterns)
@@ -91,12 +90,17 @@ def binned(
     most, only = len(values) * (_MOST_BINS + 1), np.int64(0)
     segments, sentinels, own = np.empty((most, 4), np.int64), np.empty((most, 4), np.int64), vectors(most, np.int64(2))
     measure, recurrence = vectors(np.int64(3), len(grid)), np.empty((2, LANES))
+    moved, moved_folded = nudged(values), np.empty(work.folded.shape)
+    moved_curves, careful = vectors(len(grid) + 1, 3 * len(moved_folded)), allowed < np.inf
     made, placed, outside, to_bucket = 0, 0, splat(0.0), (_BUCKETS / 2 - 1) / -grid[0, 1, 0]
     for g in range(len(values)):
         first, stop = problem.segments[g, 1], problem.segments[g, 2]
         fold(values[g], work.folded)
         fill_curves(work.folded, grid, problem.probit, work.curves)
         fill_table(problem.blocks, problem.radix, grid, work.curves, grid_table)
+        if careful:
+            fold(moved[g], moved_folded)
+            answer_curves(moved_folded, grid, problem.probit, moved_curves)
         for p in range(np.uint64(first), np.uint64(stop)):
             mass = moment = square = edge = splat(0.0)
             for t in range(len(grid)):
@@ -142,9 +146,16 @@ def binned(
                         sentinels[made, 2], worst_above = p, error
                 else:
                     misfits[n_misfits], n_misfits = p, n_misfits + 1
+            sentinels[made, 3] = people
+            if careful and not (
+                bin_error(answers, sentinels[made], moved_folded, problem.probit, grid, tile, moved_curves) < MOST_ERROR / 5
+            ):
+                for i in range(opened, placed):
+                    misfits[n_misfits], n_misfits = order[i], n_misfits + 1
+                placed = opened
             if placed > opened:
                 _set_row(segments[made], g, opened, placed, made)
-                sentinels[made, 3], made = people, made + 1
+                made += 1
         if n_misfits:
             _set_row(segments[made], g, placed, placed + n_misfits, np.int64(-1))
             for i in range(n_misfits):
@@ -152,60 +163,3 @@ def binned(
             made, placed = made + 1, placed + n_misfits
     new_rows, counts = reordered(rows, problem.counts, order)
     return new_rows, counts, order, segments[:made], own, sentinels, total(outside)
-
-
-@inlined
-def _answer_curves(folded: np.ndarray, z: Vector, probit: bool, curves: np.ndarray, t: int) -> None:
-    for j in range(len(folded)):
-        wrong, right, _, _ = item_curve(folded[j, 0] + folded[j, 1] * z, probit)
-        store(curves, (t, 3 * j), wrong)
-        store(curves, (t, 3 * j + 1), right)
-        store(curves, (t, 3 * j + 2), 1.0)
-
-
-@inlined
-def _three_integrands(
-    answers: np.ndarray, origins: np.ndarray, curves: np.ndarray, t: int, weights: Vector
-) -> tuple[Vector, Vector, Vector]:
-    first, second, third = answers[origins[0]], answers[origins[1]], answers[origins[2]]
-    a = b = c = weights
-    for j in range(answers.shape[1]):
-        a *= load(curves, (t, 3 * j + first[j]))
-        b *= load(curves, (t, 3 * j + second[j]))
-        c *= load(curves, (t, 3 * j + third[j]))
-        keep_rolled()
-    return a, b, c
-
-
-@allocating
-def binning_error(problem: BinaryProblem, answers: np.ndarray, values: np.ndarray) -> float:
-    """About how far the bins' log-likelihood is from the grid's."""
-    grid, own, k = problem.nodes, problem.own_nodes, answers.shape[1]
-    folded, curves, group, squares = np.empty((k, 2)), vectors(len(grid) + 1, 3 * k), -1, 0.0
-    for s in range(len(problem.segments)):
-        if problem.segments[s, 3] < 0:
-            continue
-        if problem.segments[s, 0] != group:
-            group = problem.segments[s, 0]
-            fold(values[group], folded)
-            for t in range(len(grid)):
-                _answer_curves(folded, load(grid, (t, 1)), problem.probit, curves, t)
-        sentinels, a, b, c = problem.sentinels[s], splat(0.0), splat(0.0), splat(0.0)
-        for t in range(len(grid)):
-            more_a, more_b, more_c = _three_integrands(answers, sentinels, curves, t, load(grid, (t, 0)))
-            a, b, c = a + more_a, b + more_b, c + more_c
-        _answer_curves(folded, load(own, (s, 1)), problem.probit, curves, len(grid))
-        own_a, own_b, own_c = _three_integrands(answers, sentinels, curves, len(grid), load(own, (s, 0)))
-        error = _SHARES[0] * abs(total(own_a) / total(a) - 1) + _SHARES[1] * abs(total(own_b) / total(b) - 1)
-        squares += (sentinels[3] * (error + _SHARES[2] * abs(total(own_c) / total(c) - 1))) ** 2
-    return np.sqrt(squares)
-
-
-@kernel
-def error_when_nudged(problem: BinaryProblem, answers: np.ndarray, values: np.ndarray) -> float:
-    """The binning error after a move as small as a release makes: of each group's mean and SD."""
-    nudged = values.copy()
-    for g in range(len(values)):
-        nudged[g, -2] += 0.03
-        nudged[g, -1] *= 1.02
-    return binning_error(problem, answers, nudged)

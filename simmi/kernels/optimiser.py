@@ -109,8 +109,9 @@ def maximise(
             move(values, step, slots, p, own, trial)
             longest = longest_move(values, trial)
             if evaluations and decrement >= 0 and longest < 1:
-                # The first two steps follow the information; later ones mean that it was a poor guide.
-                doubt = min(1.0, 3 * np.sqrt(decrement / last_decrement) + 2 * longest) if evaluations < 3 else 10.0
+                # A slow fall, or a third step, means that the information was a poor guide.
+                fall_rate = np.sqrt(decrement / last_decrement)
+                doubt = 3 * fall_rate + 200 * fall_rate**3 + 4 * longest + (30 if evaluations > 2 else 0)
                 if decrement * (doubt if concave else 1e5) < tolerance or decrement < 1e-12:
                     _copy(trial, values)
                     loglik, status = loglik + decrement / 2, CONVERGED

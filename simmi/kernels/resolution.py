@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from simmi.kernels.binning import binning_error, error_when_nudged
 from simmi.kernels.curves import exp, item_curve
 from simmi.kernels.folding import fold
 from simmi.kernels.jit import kernel
 from simmi.kernels.likelihood import BinaryProblem
 from simmi.kernels.optimiser import CONVERGED
+from simmi.kernels.sentinels import MOST_ERROR, binning_error, nudged
 from simmi.kernels.simd import LANES, absolute, largest, load, splat, sqrt, store, vectors
 
 _PROBES = np.linspace(-2.1, 2.1, LANES)
 STEP, STEEPEST, TILT, JUMP = range(4)
-MOST_BINNING_ERROR = 6e-4  # in the log-likelihood, by the sentinels, which overstate it
 _MOST_TILT = 0.8  # that pruning allows for
 
 
@@ -66,7 +65,7 @@ def doubts(
     """For fits on a problem made around `centre`, with their `demands`: 0 if it served, 1 if a problem
     made around the fit would, and 2 if the fit failed or went too far for the information to guide it."""
     levels, in_bins = np.zeros(len(fitted), np.int64), len(problem.own_nodes) > 0
-    nudged = error_when_nudged(problem, answers, centre) if in_bins else 0.0
+    near_error = binning_error(problem, answers, nudged(centre)) if in_bins else 0.0
     for m in range(len(fitted)):
         jump, tilt = needs[JUMP, m] * (1.7 if problem.probit else 1.0), needs[TILT, m]
         if statuses[m] != CONVERGED or jump > 3:
@@ -74,6 +73,6 @@ def doubts(
         elif finest < problem.step > needs[STEP, m] or (len(problem.spans) and tilt > _MOST_TILT):
             levels[m] = 1
         # Measuring costs a tenth of a fit, so it is skipped where the nudge leaves a wide margin.
-        elif in_bins and (tilt > 0.25 or nudged * 16 * jump * np.exp(5 * jump) > MOST_BINNING_ERROR):
-            levels[m] = not binning_error(problem, answers, fitted[m]) < MOST_BINNING_ERROR
+        elif in_bins and (tilt > 0.25 or near_error * 16 * jump * np.exp(5 * jump) > MOST_ERROR):
+            levels[m] = not binning_error(problem, answers, fitted[m]) < MOST_ERROR
     return levels

@@ -16,12 +16,12 @@ from simmi.models.model import NO_EXTRAS, ONE_MODEL, Curvature, Model
 from simmi.models.specification import Specification
 
 
-_ROUGHLY = 0.02  # the tolerance of the fit that finds starting values
+_ROUGHLY = 0.1  # the tolerance of the fit that finds starting values
 
 
 class BinaryModel(Model):
     tolerance = 1.2e-3
-    settled = (2e-3, 0.02)
+    settled = (1e-2, 0.03)
 
     def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)
@@ -49,17 +49,22 @@ class BinaryModel(Model):
         return float(values[-1, means]) * math.copysign(1, sum(values[0, self.k : means : self.q].tolist()))
 
     def starting_values(self) -> np.ndarray:
-        """Loadings start positive. If that proves wrong, the fit may be lost, so it starts again."""
-        values = self._rough_fit(self.layout.start)
-        loadings = slice(self.k, self.k + self.k * self.q)
-        if (values[0, loadings] < 0.15 * self.layout.start[0, loadings]).any():
-            template = self.layout.start.copy()
+        """Loadings start positive and alike. If that proves wrong, the fit may be lost, so it starts again."""
+        template, loadings = self.layout.start, slice(self.k, self.k + self.k * self.q)
+        values = self._rough_fit(self._from_margins(template))
+        pairs = list(zip(values[0, loadings].tolist(), template[0, loadings].tolist()))
+        if any(fitted < 0.15 * started for fitted, started in pairs):
+            template = template.copy()
             template[:, loadings] *= self._principal_loadings().ravel()
-            values = self._rough_fit(template)
+            return self._rough_fit(self._rough_fit(self._from_margins(template)))
+        if sum(fitted - 1.35 * started for fitted, started in pairs) > 0:  # too steep for those nodes
+            return self._rough_fit(values)
         return values
 
-    def _rough_fit(self, template: np.ndarray) -> np.ndarray:
-        values = marginal_start(template, self.ones, self.answered, self.q, self.integration.scale)
+    def _from_margins(self, template: np.ndarray) -> np.ndarray:
+        return marginal_start(template, self.ones, self.answered, self.q, self.integration.scale)
+
+    def _rough_fit(self, values: np.ndarray) -> np.ndarray:
         guide = rough_information(values, self.answered, self.q, self.spec.link == "probit")
         problem = self.integration.rough(values)
         return maximise(problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY)[0][0]
@@ -129,5 +134,6 @@ class BinaryModel(Model):
         m0, tested = self.m0, self.hypotheses()
         if (problem := self.integration.second_opinion(m0.nearby.problem, m0.values)) is None:
             return None
-        _, loglik, _ = self._maximise(problem, m0.values, tested.extras, np.append(0, tested.bounds))  # M0 first
+        bounds = np.append(0, tested.bounds)  # M0 first
+        _, loglik, _ = self._maximise(problem, m0.values, tested.extras, bounds, self.tolerance)
         return float(np.nanmax(np.abs(2 * (loglik[1:] - loglik[0]) - self.scan().statistic)))

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from simmi.data.responses import Responses
-from simmi.kernels.binning import binned, error_when_nudged
+from simmi.kernels.binning import binned
 from simmi.kernels.information import observed_information
 from simmi.kernels.likelihood import BinaryProblem
 from simmi.kernels.patterns import collapse
 from simmi.kernels.pruning import with_fewer_tiles
-from simmi.kernels.resolution import MOST_BINNING_ERROR, STEEPEST, STEP, demands, doubts
+from simmi.kernels.resolution import STEEPEST, STEP, demands, doubts
 from simmi.kernels.simd import LANES
 from simmi.models.binary_layout import PROBIT_SCALE, blocks_for
 from simmi.models.model import Curvature
@@ -54,7 +54,7 @@ class Integration:
         """With a tile for each bin of patterns, where that pays; and the posterior count past the edge."""
         if self.q > 1 or rule.step < 0.1 or len(self.counts) < 100 * len(values):
             return problem, 0.0
-        *patterns, own, sentinels, outside = binned(problem, values, rule.beyond, width, allowed)
+        *patterns, own, sentinels, outside = binned(problem, self.answers, values, rule.beyond, width, allowed)
         return BinaryProblem(*patterns, *problem[4:10], own, sentinels, *problem[12:]), outside
 
     def rough(self, values: np.ndarray) -> BinaryProblem:
@@ -84,9 +84,7 @@ class Integration:
             rule = rule_for(self.q, step, self._radius)
             problem, known = self._on(rule, steepest), 0.0
             if quick:
-                in_bins, known = self._binned(problem, values, rule, _BIN_WIDTH, 1e-3 / len(self.counts))
-                if in_bins is not problem and error_when_nudged(in_bins, self.answers, values) < MOST_BINNING_ERROR:
-                    problem = in_bins
+                problem, known = self._binned(problem, values, rule, _BIN_WIDTH, 1e-3 / len(self.counts))
             *curvature, outside = observed_information(problem, self.answers, values, rule.beyond)
             if not max(outside, known) > _MOST_OUTSIDE or self._radius > 11:
                 return Curvature(problem, values, *curvature)

@@ -120,7 +120,7 @@ class Model(ABC):
         p = self.n_parameters if slots is self.slots else int(slots.max()) + 1
         reached = -np.inf
         for attempt in range(20):
-            near = self.curvature(values, quick=is_m0 and not attempt)
+            near = self.curvature(values, quick=is_m0 and attempt < 2)
             if not np.isfinite(near.loglik):
                 break
             stepped, decrement, move, _, weak = newton_step(values, near.gradient, near.information, slots, p)
@@ -154,14 +154,15 @@ class Model(ABC):
     def release(self, extras: np.ndarray, bounds: np.ndarray) -> Releases:
         """Maximum-likelihood fits of M0 plus each run of `extras`."""
         near = self.m0.nearby
-        fitted, loglik, doubt = self._maximise(self._release_problem, near.values, extras, bounds)
+        fitted, loglik, doubt = self._maximise(self._release_problem, near.values, extras, bounds, self.tolerance)
         trouble = {}
         for m in doubt.nonzero()[0].tolist():
             own, level = extras[bounds[m] : bounds[m + 1]], doubt[m]
             for _ in range(3):
                 if level == 1:
                     problem = self._narrowed(self._problem_for(fitted[m]), fitted[m])
-                    (fitted[m],), (loglik[m],), (level,) = self._maximise(problem, fitted[m], own, np.array([0, len(own)]))
+                    again = self._maximise(problem, fitted[m], own, np.array([0, len(own)]), self.tolerance / 50)
+                    (fitted[m],), (loglik[m],), (level,) = again
             if level:
                 solution = self.solve(fitted[m], with_extras(self.slots, own))
                 fitted[m], loglik[m] = solution.values, solution.loglik
@@ -174,11 +175,11 @@ class Model(ABC):
         return self._narrowed(self.m0.nearby.problem, self.m0.nearby.values)
 
     def _maximise(
-        self, problem: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray
+        self, problem: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Values, log-likelihoods and levels of doubt, as in `_doubts`."""
         guide, p = self.m0.nearby.information, self.n_parameters
-        fitted, loglik, status = maximise(problem, start, guide, self.slots, p, extras, bounds, self.tolerance)
+        fitted, loglik, status = maximise(problem, start, guide, self.slots, p, extras, bounds, tolerance)
         return fitted, loglik, self._doubts(problem, fitted, status, start)
 
     def partial(self, released: Sequence[int], per_item: bool = False) -> Solution:
