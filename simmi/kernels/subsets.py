@@ -1,6 +1,7 @@
-"""The search for the best set of released hypotheses, on a quadratic approximation.
+"""Scores of sets of released hypotheses, on a quadratic approximation.
 
-Freeing the set S gains U_S' inv(V_SS) U_S in chi-square, and costs `costs[h, len(S)]` for each member h.
+Freeing the set S gains U_S' inv(V_SS) U_S in chi-square. Each member costs its price, less a discount
+that grows with the number of its family that are in the set.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from simmi.kernels.matrices import border, multiply
 
 _MOST_ANCHORS = 12  # starts for each family of parameters
 _LARGEST_START = 120  # in degrees of freedom
-_LEAST_PIVOT = 0.02  # a parameter that the freed ones explain this nearly cannot join them
+_LEAST_PIVOT = 0.05  # a parameter that the freed ones explain this nearly cannot join them
 
 
 class Quadratic(NamedTuple):
@@ -20,58 +21,60 @@ class Quadratic(NamedTuple):
     information: np.ndarray  # V
     bounds: np.ndarray  # hypothesis h is the entries from bounds[h] to bounds[h + 1]
     family: np.ndarray
-    costs: np.ndarray
+    prices: np.ndarray
+    discounts: np.ndarray  # [family, r]: in all, for r of its members
 
 
 @helper
 def _block_form(block: np.ndarray, n: int, vector: np.ndarray, inverse: np.ndarray) -> float:
-    """vector' inv(block) vector, or NaN unless the block is positive definite."""
+    """vector' inv(block) vector, or 0 unless the block is positive definite."""
     if n == 1:
-        return vector[0] ** 2 / block[0, 0] if block[0, 0] > 0 else np.nan
+        return vector[0] ** 2 / block[0, 0] if block[0, 0] > 0 else 0.0
     for i in range(n):
         if not border(inverse, i, block[i], 1e-10) > 0:
-            return np.nan
+            return 0.0
     return multiply(inverse, n, vector, block[0])
 
 
 @allocating
-def _neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> float:
+def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> float:
     """The score of a set. `scores[h]` becomes that of the set with h added or dropped."""
-    u, v, bounds, costs = problem.score, problem.information, problem.bounds, problem.costs
-    rows, tied = np.empty(len(u), np.int64), np.zeros(len(member), np.int64)
-    n, size, widest = np.int64(0), 0, 1
+    u, v, bounds, discounts = problem.score, problem.information, problem.bounds, problem.discounts
+    rows, freed, tied = np.empty(len(u), np.int64), np.zeros(len(discounts), np.int64), np.zeros(len(discounts), np.int64)
+    n, widest, cost = np.int64(0), 1, 0.0
     for h in range(len(member)):
-        size += member[h]
+        freed[problem.family[h]] += member[h]
+        cost += problem.prices[h] if member[h] else 0.0
         widest = max(widest, bounds[h + 1] - bounds[h])
         tied[problem.family[h]] += not member[h] and bounds[h + 1] > bounds[h]
         for i in range(bounds[h], bounds[h + 1] if member[h] else 0):
             rows[n] = i
             n += 1
-    inverse, solved, column, estimate = np.empty((n, n)), np.empty((widest, n)), np.empty(n), np.empty(n)
-    block, block_inverse, vector = np.empty((widest, widest)), np.empty((widest, widest)), np.empty(widest)
+    scratch, w = np.empty((n + 3 * widest + 3, max(n, widest))), widest
+    inverse, solved, block, block_inverse = scratch[3 * w + 3 :], scratch[:w], scratch[w : 2 * w], scratch[2 * w : 3 * w]
+    column, estimate, vector = scratch[3 * w], scratch[3 * w + 1], scratch[3 * w + 2]
     for i in range(n):
         for j in range(i + 1):
             column[j] = v[rows[i], rows[j]]
         border(inverse, i, column, _LEAST_PIVOT / 10)
     for i in range(n):
         column[i] = u[rows[i]]
-    gain = multiply(inverse, n, column, estimate)
-    smaller = same = larger = 0.0
-    for h in range(len(member)):
-        if member[h]:
-            smaller, same, larger = smaller + costs[h, size - 1], same + costs[h, size], larger + costs[h, size + 1]
+    for f in range(len(freed)):
+        cost -= discounts[f, freed[f]]
+    score = multiply(inverse, n, column, estimate) - cost
     place = 0
     for h in range(len(member)):
-        first, df = bounds[h], bounds[h + 1] - bounds[h]
-        scores[h] = np.nan
+        first, df, f = bounds[h], bounds[h + 1] - bounds[h], problem.family[h]
+        scores[h] = -np.inf
         if member[h]:
             for a in range(df):
                 vector[a] = estimate[place + a]
                 for b in range(df):
                     block[a, b] = inverse[place + a, place + b]
             place += df
-            scores[h] = gain - _block_form(block, df, vector, block_inverse) - smaller + costs[h, size - 1]
-        elif df and tied[problem.family[h]] > 1:  # one of each family must stay tied
+            saved = problem.prices[h] - discounts[f, freed[f]] + discounts[f, freed[f] - 1]
+            scores[h] = score - _block_form(block, df, vector, block_inverse) + saved
+        elif df and tied[f] > 1:  # one of each family must stay tied
             distinct = True
             for a in range(df):
                 vector[a] = u[first + a]
@@ -85,30 +88,13 @@ def _neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> f
                         block[a, b] -= column[i] * solved[b, i]
                 distinct &= block[a, a] > _LEAST_PIVOT * v[first + a, first + a]
             if distinct:
-                scores[h] = gain + _block_form(block, df, vector, block_inverse) - larger - costs[h, size + 1]
-    return gain - same
+                paid = problem.prices[h] - discounts[f, freed[f] + 1] + discounts[f, freed[f]]
+                scores[h] = score + _block_form(block, df, vector, block_inverse) - paid
+    return score
 
 
 @allocating
-def _climb(problem: Quadratic, member: np.ndarray, banned: int, best_with: np.ndarray) -> float:
-    """Add and drop until no single change helps. `best_with[h]` keeps the top score seen with h in."""
-    scores, current = np.empty(len(member)), 0.0
-    for _ in range(2 * len(member)):
-        current = _neighbours(problem, member, scores)
-        choice, highest = -1, current + 1e-9
-        for h in range(len(member)):
-            if (current if member[h] else scores[h]) > best_with[h]:
-                best_with[h] = current if member[h] else scores[h]
-            if h != banned and scores[h] > highest:
-                choice, highest = h, scores[h]
-        if choice < 0:
-            break
-        member[choice] = not member[choice]
-    return current
-
-
-@allocating
-def _anchored_starts(problem: Quadratic) -> np.ndarray:
+def anchored_starts(problem: Quadratic) -> np.ndarray:
     """For a spread of anchors in each family, the set whose own estimates are far from the anchor's."""
     u, v, bounds, family = problem.score, problem.information, problem.bounds, problem.family
     count = len(family)
@@ -134,7 +120,7 @@ def _anchored_starts(problem: Quadratic) -> np.ndarray:
             for h in range(count):
                 if distance[h] > distance[farthest]:
                     farthest = h
-            if distance[farthest] < problem.costs[farthest, size + 1] / 2:
+            if distance[farthest] < problem.prices[farthest] / 3:
                 break
             starts[found, farthest], distance[farthest] = True, 0.0
             size += 1
@@ -145,24 +131,38 @@ def _anchored_starts(problem: Quadratic) -> np.ndarray:
 
 
 @kernel
-def search(problem: Quadratic, incumbent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sets worth a real fit, as rows of booleans: the best found, then for each member of `incumbent`
-    the best without it. Also, for each hypothesis, the top score with it less the top score."""
-    count, size = len(problem.family), len(incumbent)
-    starts = _anchored_starts(problem)
-    leaders, top = np.zeros((1 + size, count), np.bool_), np.full(1 + size, -np.inf)
-    best_with, member = np.full(count, -np.inf), np.empty(count, np.bool_)
-    for attempt in range(1 + size + len(starts)):
-        for h in range(count):
-            member[h] = attempt > size and starts[attempt - size - 1, h]
-        for i in range(size if attempt <= size else 0):
-            member[incumbent[i]] = i + 1 != attempt
-        score = _climb(problem, member, incumbent[attempt - 1] if 0 < attempt <= size else -1, best_with)
-        for i in range(1 + size):
-            if score > top[i] + 1e-9 and (i == 0 or not member[incumbent[i - 1]]):
-                top[i] = score
-                for h in range(count):
-                    leaders[i, h] = member[h]
-    for h in range(count):
-        best_with[h] -= top[0]
-    return leaders, best_with
+def fix_scale(
+    score: np.ndarray, information: np.ndarray, values: np.ndarray, extras: np.ndarray, baselines: np.ndarray, k: int, q: int
+) -> None:
+    """Project U and V, in place, off the directions in which nothing can be learnt.
+
+    Moving all of a group's thresholds, or stretching all of its loadings, only changes the scale of a
+    factor. Sampling noise gives V a slope along those directions, often a negative one, and then
+    large sets seem to gain without bound. Projected, the quadratic is close to real fits.
+    """
+    n = len(score)
+    directions, weighted, pulled = np.zeros((2 * q * len(values), n)), np.empty(n), np.empty(n)
+    for i in range(n):
+        g, position = extras[i, 0], extras[i, 1]
+        for f in range(q):
+            if position < k or (position - k) % q == f:
+                loading = values[g, k + position * q + f] if position < k else values[g, position]
+                kind = f if position < k else q + f
+                directions[2 * q * g + kind, i], directions[2 * q * baselines[i] + kind, i] = loading, -loading
+    for d in range(2 * q, len(directions)):
+        direction, norm, along = directions[d], 0.0, 0.0
+        for i in range(n):
+            weighted[i] = abs(information[i, i]) * direction[i]
+            norm, along = norm + weighted[i] * direction[i], along + score[i] * direction[i]
+        if norm > 1e-9:
+            bend = multiply(information, np.int64(n), direction, pulled) / norm
+            for i in range(n):
+                score[i] -= weighted[i] * along / norm
+                for j in range(n):
+                    information[i, j] -= (weighted[i] * (pulled[j] - bend * weighted[j]) + pulled[i] * weighted[j]) / norm
+            for later in directions[d + 1 :]:
+                overlap = 0.0
+                for i in range(n):
+                    overlap += later[i] * weighted[i] / norm
+                for i in range(n):
+                    later[i] -= overlap * direction[i]

@@ -1,37 +1,64 @@
-"""The best subset of released parameters, found on a quadratic approximation and confirmed by real fits.
+"""The best subset of released parameters, and the evidence for each. docs/methods.md gives the formulas.
 
-A set's score is its likelihood-ratio gain over M0, less the critical values that its members would
-have had to pass. A parameter's evidence is the best score, less the best score without it.
+A set's score is its likelihood-ratio gain over M0, less its cost. Sets are searched on a quadratic
+approximation, which is renewed at the best set until real fits agree that it is the best. A member
+is flagged if the sets that have it outweigh those that do not, by enough.
 """
 
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, expit
 
 from simmi.errors import NoSolution
-from simmi.kernels.subsets import Quadratic, search
+from simmi.kernels.search import search
+from simmi.kernels.subsets import Quadratic
 from simmi.methods import raykov
 from simmi.methods.adjustment import multipliers
 from simmi.methods.verdict import Options, Verdict
 from simmi.models.hypotheses import Hypotheses
 from simmi.models.model import Model
 
-MARGIN = 1.0  # the evidence that a flag needs
-_MOST_ROUNDS = 12
+_CLUSTERING = 0.4  # the smaller, the likelier a second biased parameter of a kind, given a first
+# A flag needs these odds for each parameter that seems biased, up to the cap: the more of them there
+# are, the easier it is to mistake which.
+_ODDS_EACH, _MOST_ODDS = 1.15, 19.0
+_DECISIVE = 30.0  # a rival this far behind on the quadratic needs no real fit
+_FAR = 4.0  # a group difference past which the quadratic means nothing
+_MOST_ROUNDS = 20
 
 Subset = tuple[int, ...]
 
 
 @lru_cache(maxsize=64)
-def cost_table(tested: Hypotheses, level: float, adjustment: str) -> np.ndarray:
-    """[h, r]: the mean of the first r critical values, at hypothesis h's degrees of freedom."""
-    tails = np.full(len(tested) + 1, level)
-    m = np.count_nonzero(tested.df)
-    tails[:m] /= multipliers(adjustment, m)
-    df, which = np.unique(np.maximum(tested.df, 1), return_inverse=True)
-    means = chdtri(df[:, None], tails).cumsum(axis=1) / np.arange(1, len(tails) + 1)
-    return np.pad(means, ((0, 0), (1, 0)))[which]
+def price_list(tested: Hypotheses, level: float, adjustment: str) -> tuple[np.ndarray, np.ndarray]:
+    """The prices and discounts of `kernels.subsets`. Discounts follow a beta-binomial prior on a family's
+    count. They stop at half of the family, since most items are assumed clean."""
+    prices = chdtri(np.maximum(tested.df, 1), level / multipliers(adjustment, np.count_nonzero(tested.df))[0])
+    sizes = np.bincount(tested.family, tested.df > 0)[:, None]
+    freed = np.arange(len(tested) + 1)
+    odds = (1 + freed / _CLUSTERING) * sizes / np.maximum(sizes - freed, 1)
+    each = 2 * np.log(np.where((freed < sizes // 2) & (adjustment in ("bh", "by")), odds, 1.0))
+    return prices, np.pad(np.minimum(each, max(prices.min() - 1, 0)).cumsum(axis=1), ((0, 0), (1, 0)))
+
+
+def propose(tested: Hypotheses, options: Options, score: np.ndarray, information: np.ndarray, held: Subset = (), *, best: Subset) -> tuple[list[Subset], np.ndarray, np.ndarray]:
+    """The results of `kernels.search`, with the members of `held` kept in."""
+    prices, discounts = price_list(tested, options.level, options.adjustment)
+    if held:
+        prices = np.where(np.isin(np.arange(len(prices)), held), -1e3, prices)
+    problem = Quadratic(score, information, tested.bounds, tested.family, prices, discounts)
+    leaders, scores, log_odds = search(problem, np.array(best, dtype=np.int64))
+    return [tuple(row.nonzero()[0].tolist()) for row in leaders], scores, log_odds
+
+
+def flags(log_odds: np.ndarray, best: Subset) -> np.ndarray:
+    evidence, flagged = expit(log_odds), np.zeros(len(log_odds), bool)
+    expected = evidence.sum()
+    for h in best:
+        needed = min(_ODDS_EACH * (1 + expected - evidence[h]), _MOST_ODDS)
+        flagged[h] = evidence[h] > needed / (1 + needed)
+    return flagged
 
 
 class _Contest:
@@ -39,10 +66,9 @@ class _Contest:
 
     def __init__(self, model: Model, options: Options) -> None:
         self.model, self.tested = model, model.hypotheses(options.joint)
-        self.costs = cost_table(self.tested, options.level, options.adjustment)
-        scan = model.scan(options.joint)
-        singles = (scan.statistic - self.costs[:, 1]).tolist()
-        testable = self.tested.df.nonzero()[0].tolist()
+        self.prices, self.discounts = price_list(self.tested, options.level, options.adjustment)
+        scan, testable = model.scan(options.joint), self.tested.df.nonzero()[0].tolist()
+        singles = (scan.statistic - self.prices).tolist()
         self.scores: dict[Subset, float] = {(): 0.0} | {(h,): singles[h] for h in testable}
         self.values = {(): model.m0.values} | {(h,): scan.releases.values[h] for h in testable}
 
@@ -51,44 +77,49 @@ class _Contest:
             fits = self.model.release(*self.tested.extras_of(new))
             fits.require_convergence()
             for subset, values, gain in zip(new, fits.values, (fits.loglik - self.model.m0.loglik).tolist()):
+                families = [self.tested.family.item(h) for h in subset]
+                discount = sum(self.discounts.item(f, families.count(f)) for f in set(families))
                 self.values[subset] = values
-                self.scores[subset] = 2 * gain - sum(self.costs.item(h, len(subset)) for h in subset)
+                self.scores[subset] = 2 * gain - sum(self.prices.item(h) for h in subset) + discount
 
-    def ranking(self) -> list[tuple[Subset, float]]:
-        return sorted(self.scores.items(), key=lambda entry: -entry[1])
+    def best(self) -> Subset:
+        return max(self.scores, key=self.scores.__getitem__)
+
+    def far_members(self, subset: Subset) -> Subset:
+        if not subset:
+            return ()
+        sizes, bounds = np.abs(self.tested.differences(self.values[subset])), self.tested.bounds
+        return tuple(h for h in subset if sizes[bounds[h] : bounds[h + 1]].max() > _FAR) if sizes.max() > _FAR else ()
 
 
 def decide(model: Model, options: Options) -> Verdict:
-    published = raykov.decide(model, options)
-    contest = _Contest(model, options)
-    tested = contest.tested
+    published, contest = raykov.decide(model, options), _Contest(model, options)
     best: Subset = ()
     for _ in range(_MOST_ROUNDS):
         near = model.curvature(contest.values[best], quick=True) if best else model.m0.nearby
-        quadratic = Quadratic(*model.quadratic(near, tested), tested.bounds, tested.family, contest.costs)
-        leaders, evidence = search(quadratic, np.array(best, dtype=np.int64))
-        challenger, *rivals = [tuple(row.nonzero()[0].tolist()) for row in leaders]
-        # The quadratic undervalues a member at a boundary, so the challenger is tried with all kept too.
-        contest.enter([challenger, tuple(sorted({*best, *challenger}))])
-        if contest.ranking()[0][0] == best:
-            contest.enter(rivals + [tuple(h for h in best if h != dropped) for dropped in best])
-        previous, best = best, contest.ranking()[0][0]
+        held = contest.far_members(best)
+        quadratic = model.quadratic(near, contest.tested)
+        (challenger, *rivals), scores, log_odds = propose(contest.tested, options, *quadratic, held, best=best)
+        contest.enter([challenger])
+        if contest.best() == best:
+            contest.enter([rival for h, rival, score in zip(best, rivals, scores[1:]) if score > -_DECISIVE or h in held])
+        previous, best = best, contest.best()
         if best == previous:
             break
     else:
         raise NoSolution("the search for the best subset did not settle")
-    return _verdict(contest, published, evidence)
 
-
-def _verdict(contest: _Contest, published: Verdict, approximate: np.ndarray) -> Verdict:
-    """Real fits give the evidence for the best set's members; the rest keep the approximation."""
-    ranking = contest.ranking()
-    best, top = ranking[0]
-    evidence = np.where(contest.tested.df > 0, np.minimum(approximate, 0.0), np.nan)
-    for h in best:
-        evidence[h] = top - next(score for subset, score in ranking if h not in subset)
-    flagged = evidence > MARGIN
+    # A member's odds rest mostly on its best rival, so that one's real fit corrects them.
+    for h, rival, score in zip(best, rivals, scores[1:]):
+        if rival in contest.scores:
+            lead = contest.scores[best] - contest.scores[rival]
+            log_odds[h] = lead / 2 if h in held or score < -_DECISIVE else log_odds[h] + (lead + score) / 2
+    flagged = flags(log_odds, best)
     final = tuple(flagged.nonzero()[0].tolist())
     contest.enter([final])
-    mean = contest.model.focal_mean(contest.values[final])
-    return published._replace(flagged=flagged, latent_mean=mean, evidence=evidence, rivals=tuple(ranking))
+    return published._replace(
+        flagged=flagged,
+        latent_mean=model.focal_mean(contest.values[final]),
+        evidence=np.where(contest.tested.df > 0, expit(log_odds), np.nan),
+        rivals=contest.scores,
+    )

@@ -24,8 +24,8 @@ class Verdict(NamedTuple):
     flagged: np.ndarray
     latent_mean: float = np.nan  # of the last group on the first factor, as this method sees it
     boundary: tuple[int, ...] = ()  # entries whose statistic is a limit
-    evidence: np.ndarray | None = None  # from `stepwise`, as is the next
-    rivals: tuple[tuple[tuple[int, ...], float], ...] = ()  # sets fitted and their scores, best first
+    evidence: np.ndarray | None = None  # from `stepwise`, as is the next: each entry's share of the weight
+    rivals: dict[tuple[int, ...], float] | None = None  # the scores of the sets that had a real fit
 
 
 def unit_of(options: Options) -> str:

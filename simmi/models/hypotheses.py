@@ -34,6 +34,11 @@ class Hypotheses:
     def _rows(self) -> list[list[int]]:
         return [list(range(start, stop)) for start, stop in zip(self.bounds, self.bounds[1:])]
 
+    def differences(self, values: np.ndarray) -> np.ndarray:
+        """The value of each extra in (groups, D) `values`."""
+        groups, positions = self.extras.T
+        return values[groups, positions] - values[self.baselines, positions]
+
     def extras_of(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
         """The extras and bounds of models that each release a set of hypotheses."""
         rows: list[int] = []

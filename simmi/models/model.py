@@ -11,6 +11,7 @@ from simmi.data.responses import Responses
 from simmi.errors import NoSolution
 from simmi.kernels.constraints import efficient_scores, newton_step
 from simmi.kernels.optimiser import CONVERGED, maximise
+from simmi.kernels.subsets import fix_scale
 from simmi.kernels.testing import likelihood_ratio_tests
 from simmi.models.hypotheses import Hypotheses
 from simmi.models.specification import Specification
@@ -199,7 +200,7 @@ class Model(ABC):
 
     def quadratic(self, near: Curvature, tested: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
         """U and V such that, near that point, freeing the extras S gains U_S' inv(V_SS) U_S in chi-square."""
-        p, (groups, positions) = self.n_parameters, tested.extras.T
-        score, information = efficient_scores(near.gradient, near.information, self.slots, p, tested.extras)
-        differences = near.values[groups, positions] - near.values[tested.baselines, positions]
-        return score + information @ differences, information
+        k, q = self.spec.n_items, self.spec.n_factors
+        score, information = efficient_scores(near.gradient, near.information, self.slots, self.n_parameters, tested.extras)
+        fix_scale(score, information, near.values, tested.extras, tested.baselines, k, q)
+        return score + information @ tested.differences(near.values), information
