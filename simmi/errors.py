@@ -1,4 +1,4 @@
-"""The two ways in which simmi says no."""
+"""The ways in which simmi stops, and the wording of its refusals."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class NoSolution(Exception):
     """A fit that a method needs does not exist for this data set. The message is the reason."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which stops a run just as Ctrl-C does."""
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

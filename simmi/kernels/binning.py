@@ -39,7 +39,9 @@ def _gauss_rule(grid: np.ndarray, measure: np.ndarray, recurrence: np.ndarray, r
         recurrence[0, n], recurrence[1, n], earlier_norm = total(moments) / norm, norm / earlier_norm, norm
         for t in range(len(grid)):
             current = load(measure, (2, t))
-            following = (load(grid, (t, 1)) - recurrence[0, n]) * current - recurrence[1, n] * load(measure, (1, t))
+            following = (load(grid, (t, 1)) - recurrence[0, n]) * current - recurrence[1, n] * load(
+                measure, (1, t)
+            )
             store(measure, (1, t), current)
             store(measure, (2, t), following)
     reach = 6 * np.sqrt(recurrence[1, 1])
@@ -77,7 +79,12 @@ def _set_row(row: np.ndarray, group: int, first: int, stop: int, tile: int) -> N
 
 @kernel
 def binned(
-    problem: BinaryProblem, answers: np.ndarray, values: np.ndarray, beyond: np.ndarray, width: float, allowed: float
+    problem: BinaryProblem,
+    answers: np.ndarray,
+    values: np.ndarray,
+    beyond: np.ndarray,
+    width: float,
+    allowed: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
     """The rows, counts, origins, segments, own nodes and sentinels for bins `width` posterior SDs wide,
     and the posterior count `beyond` the grid. A pattern whose count times its error is over `allowed`
@@ -86,9 +93,17 @@ def binned(
     work, grid, rows = binary_work(problem), problem.nodes, problem.rows
     (patterns, n_blocks), grid_table, likelihoods = rows.shape, work.sums, work.likelihoods
     means, variances = np.empty(patterns), np.empty(patterns)
-    order, misfits, keys = np.empty(patterns, np.uint32), np.empty(patterns, np.uint32), np.empty(patterns, np.uint32)
+    order, misfits, keys = (
+        np.empty(patterns, np.uint32),
+        np.empty(patterns, np.uint32),
+        np.empty(patterns, np.uint32),
+    )
     most, only = len(values) * (_MOST_BINS + 1), np.int64(0)
-    segments, sentinels, own = np.empty((most, 4), np.int64), np.empty((most, 4), np.int64), vectors(most, np.int64(2))
+    segments, sentinels, own = (
+        np.empty((most, 4), np.int64),
+        np.empty((most, 4), np.int64),
+        vectors(most, np.int64(2)),
+    )
     measure, recurrence = vectors(np.int64(3), len(grid)), np.empty((2, LANES))
     moved, moved_folded = nudged(values), np.empty(work.folded.shape)
     moved_curves, careful = vectors(len(grid) + 1, 3 * len(moved_folded)), allowed < np.inf
@@ -125,7 +140,11 @@ def binned(
             members, start, tile = by_mean[start:end], end, own[made : made + 1]
             typical = np.uint64(_typical(members, means, variances, summed / len(members)))
             for t in range(len(grid)):
-                store(measure, (0, t), integrand(rows, n_blocks, grid_table, typical, t) * (1 / likelihoods[typical]))
+                store(
+                    measure,
+                    (0, t),
+                    integrand(rows, n_blocks, grid_table, typical, t) * (1 / likelihoods[typical]),
+                )
             _gauss_rule(grid, measure, recurrence, tile)
             # Those weights include the typical pattern's probabilities; take them out again.
             weights = load(tile, 0) * likelihoods[typical]
@@ -148,7 +167,8 @@ def binned(
                     misfits[n_misfits], n_misfits = p, n_misfits + 1
             sentinels[made, 3] = people
             if careful and not (
-                bin_error(answers, sentinels[made], moved_folded, problem.probit, grid, tile, moved_curves) < MOST_ERROR / 5
+                bin_error(answers, sentinels[made], moved_folded, problem.probit, grid, tile, moved_curves)
+                < MOST_ERROR / 5
             ):
                 for i in range(opened, placed):
                     misfits[n_misfits], n_misfits = order[i], n_misfits + 1

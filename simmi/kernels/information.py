@@ -5,7 +5,15 @@ import numpy as np
 from simmi.kernels.curves import item_curve
 from simmi.kernels.folding import fold, pull_back, pull_back_matrix, subtract_bending
 from simmi.kernels.jit import helper, kernel
-from simmi.kernels.likelihood import BinaryProblem, BinaryWork, binary_work, integrand, predictor, tabulate, weighted_logs
+from simmi.kernels.likelihood import (
+    BinaryProblem,
+    BinaryWork,
+    binary_work,
+    integrand,
+    predictor,
+    tabulate,
+    weighted_logs,
+)
 from simmi.kernels.matrices import border
 from simmi.kernels.simd import LANES, add_to, clear, keep_rolled, load, splat, sqrt, store, total, vectors
 
@@ -39,7 +47,13 @@ def _add_cross_products(terms: np.ndarray, products: np.ndarray) -> None:
 
 @helper
 def _add_tile(
-    work: BinaryWork, probit: bool, nodes: np.ndarray, t: int, pairs: np.ndarray, singles: np.ndarray, outer: np.ndarray
+    work: BinaryWork,
+    probit: bool,
+    nodes: np.ndarray,
+    t: int,
+    pairs: np.ndarray,
+    singles: np.ndarray,
+    outer: np.ndarray,
 ) -> None:
     """Add one tile's share of the gradient to `work.by_lane`, and take its E(f''/f) from `outer`."""
     k, width = work.folded.shape
@@ -74,7 +88,11 @@ def observed_information(
     groups, size, m = values.shape[0], values.shape[1], k * width
     padded_k, padded_m = (k + 3) // 4 * 4, (m + 3) // 4 * 4
     chunk = min(_CHUNK, (len(answers) + LANES - 1) // LANES * LANES)
-    terms, pairs, singles = vectors(np.int64(_BATCH), padded_k), vectors(padded_k, padded_k), vectors(np.int64(1), k)
+    terms, pairs, singles = (
+        vectors(np.int64(_BATCH), padded_k),
+        vectors(padded_k, padded_k),
+        vectors(np.int64(1), k),
+    )
     scores, outer = vectors(chunk // LANES, padded_m), vectors(padded_m, padded_m)
     masses, matrix, half = np.empty((len(problem.nodes), chunk)), np.empty((m, m)), np.empty((size, m))
     gradient, information = np.empty((groups, size)), np.empty((groups, size, size))

@@ -74,7 +74,9 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.announced = True
-            print("Compiling the kernels that this job needs (first use only)...", file=sys.stderr, flush=True)
+            print(
+                "Compiling the kernels that this job needs (first use only)...", file=sys.stderr, flush=True
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

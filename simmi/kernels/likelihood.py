@@ -13,7 +13,20 @@ import numpy as np
 from simmi.kernels.curves import item_curve, log
 from simmi.kernels.folding import fold, pull_back
 from simmi.kernels.jit import allocating, helper, inlined
-from simmi.kernels.simd import LANES, Vector, add_to, clear, if_less, keep_rolled, load, splat, store, total, unchanging, vectors
+from simmi.kernels.simd import (
+    LANES,
+    Vector,
+    add_to,
+    clear,
+    if_less,
+    keep_rolled,
+    load,
+    splat,
+    store,
+    total,
+    unchanging,
+    vectors,
+)
 
 SMALLEST = 1e-290  # a pattern less likely than this has underflowed
 
@@ -83,7 +96,9 @@ def fill_curves(folded: np.ndarray, nodes: np.ndarray, probit: bool, curves: np.
 
 
 @helper
-def fill_table(blocks: np.ndarray, radix: int, nodes: np.ndarray, curves: np.ndarray, table: np.ndarray) -> None:
+def fill_table(
+    blocks: np.ndarray, radix: int, nodes: np.ndarray, curves: np.ndarray, table: np.ndarray
+) -> None:
     """The first block carries the node weights."""
     for t in range(len(nodes)):
         for b in range(len(blocks) - 1):
@@ -224,7 +239,9 @@ def weighted_logs(counts: np.ndarray, likelihoods: np.ndarray) -> float:
 
 
 @helper
-def binary_loglik(problem: BinaryProblem, values: np.ndarray, work: BinaryWork, gradient: np.ndarray) -> float:
+def binary_loglik(
+    problem: BinaryProblem, values: np.ndarray, work: BinaryWork, gradient: np.ndarray
+) -> float:
     """The log-likelihood at (groups, D) `values`; `gradient`, of that shape, is filled in."""
     (k, width), segment = work.folded.shape, np.int64(0)
     for g in range(len(values)):

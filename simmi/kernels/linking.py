@@ -29,7 +29,8 @@ def bisquare_residuals(design: np.ndarray, differences: np.ndarray) -> np.ndarra
             lowest = np.inf
             for i in range(len(residuals)):
                 if sweep < 2 and column[i] != 0:
-                    if (loss := _loss(residuals, column, residuals[i] / column[i])) < lowest:
+                    loss = _loss(residuals, column, residuals[i] / column[i])
+                    if loss < lowest:
                         lowest, shift = loss, residuals[i] / column[i]
                 else:
                     weight = max(0.0, 1 - (residuals[i] / _BISQUARE) ** 2) ** 2

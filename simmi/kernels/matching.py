@@ -30,7 +30,12 @@ def _strata(answers: np.ndarray, anchors: np.ndarray, groups: int) -> tuple[np.n
 
 @helper
 def _cross_tabulate(
-    answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, strata: np.ndarray, is_anchor: bool, table: np.ndarray
+    answers: np.ndarray,
+    counts: np.ndarray,
+    segments: np.ndarray,
+    strata: np.ndarray,
+    is_anchor: bool,
+    table: np.ndarray,
 ) -> None:
     """table[stratum, group, answer] for one item's `answers`."""
     for s in range(len(table)):
@@ -43,7 +48,9 @@ def _cross_tabulate(
 
 
 @kernel
-def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def mantel_haenszel(
+    answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, anchors: np.ndarray
+) -> np.ndarray:
     """Rows for each item: the generalised statistic, its df and p; and, for the second group against
     the first, the continuity-corrected statistic, the odds ratio and the standard error of its log
     (Robins, Breslow and Greenland)."""
@@ -67,7 +74,8 @@ def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarra
                 excess[g] += table[s, g, 1] - sizes[g] * right / people
                 for h in range(groups):
                     covariance[g, h] += spread * sizes[g] * ((people if g == h else 0.0) - sizes[h])
-            if (pair := sizes[0] + sizes[1]) > 0:
+            pair = sizes[0] + sizes[1]
+            if pair > 0:
                 r, t = table[s, 1, 1] * table[s, 0, 0] / pair, table[s, 1, 0] * table[s, 0, 1] / pair
                 share = (table[s, 1, 1] + table[s, 0, 0]) / pair
                 above, below = above + r, below + t
@@ -90,7 +98,9 @@ def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarra
             gap = abs(excess[1])
             results[3, j] = (gap - 0.5 if gap >= 0.5 else gap) ** 2 / covariance[1, 1]
             results[4, j] = above / below
-            results[5, j] = np.sqrt((above_above / above**2 + mixed / (above * below) + below_below / below**2) / 2)
+            results[5, j] = np.sqrt(
+                (above_above / above**2 + mixed / (above * below) + below_below / below**2) / 2
+            )
     return results
 
 

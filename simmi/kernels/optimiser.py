@@ -11,7 +11,7 @@ from numba.extending import overload
 
 from simmi.kernels.constraints import extra_row, gather, invert, longest_move, move
 from simmi.kernels.jit import helper, kernel
-from simmi.kernels.likelihood import BinaryProblem, binary_in_range, binary_fitting_work, binary_loglik
+from simmi.kernels.likelihood import BinaryProblem, binary_fitting_work, binary_in_range, binary_loglik
 from simmi.kernels.linear import LinearProblem, linear_in_range, linear_loglik, linear_work
 from simmi.kernels.matrices import border, multiply
 
@@ -39,7 +39,9 @@ _in_range = _by_problem(binary_in_range, linear_in_range)
 
 
 @helper
-def _update_inverse(inverse: np.ndarray, n: int, step: np.ndarray, fall: np.ndarray, solved: np.ndarray) -> None:
+def _update_inverse(
+    inverse: np.ndarray, n: int, step: np.ndarray, fall: np.ndarray, solved: np.ndarray
+) -> None:
     """BFGS, for a `step` over which the gradient fell by `fall`."""
     curvature = 0.0
     for i in range(n):

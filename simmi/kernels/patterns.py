@@ -6,7 +6,6 @@ from simmi.kernels.jit import allocating, kernel
 from simmi.kernels.simd import keep_rolled
 
 
-
 @kernel
 def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """From (items, people) answers: (groups, items) ones, answers, and whether the group answered an
@@ -33,7 +32,9 @@ def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @kernel
-def marginal_start(template: np.ndarray, ones: np.ndarray, answered: np.ndarray, q: int, scale: float) -> np.ndarray:
+def marginal_start(
+    template: np.ndarray, ones: np.ndarray, answered: np.ndarray, q: int, scale: float
+) -> np.ndarray:
     """`template` with means and thresholds from the shares of ones.
 
     A constant item gets a threshold that makes its answer certain.
@@ -143,7 +144,9 @@ def order_by(keys: np.ndarray, n_keys: int) -> np.ndarray:
 
 
 @allocating
-def reordered(old_rows: np.ndarray, old_counts: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def reordered(
+    old_rows: np.ndarray, old_counts: np.ndarray, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     rows, counts = np.empty(old_rows.shape, np.uint16), np.empty(len(order))
     for p in range(len(order)):
         counts[p] = old_counts[order[p]]

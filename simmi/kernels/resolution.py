@@ -16,7 +16,9 @@ _MOST_TILT = 0.8  # that pruning allows for
 
 
 @kernel
-def demands(models: np.ndarray, centre: np.ndarray, k: int, q: int, probit: bool, digits: float) -> np.ndarray:
+def demands(
+    models: np.ndarray, centre: np.ndarray, k: int, q: int, probit: bool, digits: float
+) -> np.ndarray:
     """Four rows, with a column for each of (models, groups, D) values near `centre`.
 
     STEP is the grid step that they need. The trapezoid rule with step h errs by about

@@ -38,7 +38,11 @@ def _visit(problem: Quadratic, pool: _Pool, member: np.ndarray) -> int:
         return -1
     for h in range(len(member)):
         pool.members[size, h] = member[h]
-    pool.hashes[size], pool.scores[size], pool.size[0] = code, neighbours(problem, member, pool.around[size]), size + 1
+    pool.hashes[size], pool.scores[size], pool.size[0] = (
+        code,
+        neighbours(problem, member, pool.around[size]),
+        size + 1,
+    )
     return size
 
 
@@ -78,7 +82,9 @@ def _explore(problem: Quadratic, incumbent: np.ndarray) -> _Pool:
     freed = 1.0
     for h in range(count):
         freed += (problem.bounds[h + 1] - problem.bounds[h]) * pool.members[top, h]
-    last = min(room, pool.size[0] + int(min(_MOST_VISITS, 8 * count, _MOST_WORK / (freed**2 * len(problem.score)))))
+    last = min(
+        room, pool.size[0] + int(min(_MOST_VISITS, 8 * count, _MOST_WORK / (freed**2 * len(problem.score))))
+    )
     while pool.size[0] < last:
         for row in range(listed, pool.size[0]):
             for h in range(count):

@@ -40,7 +40,11 @@ def _block_form(block: np.ndarray, n: int, vector: np.ndarray, inverse: np.ndarr
 def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> float:
     """The score of a set. `scores[h]` becomes that of the set with h added or dropped."""
     u, v, bounds, discounts = problem.score, problem.information, problem.bounds, problem.discounts
-    rows, freed, tied = np.empty(len(u), np.int64), np.zeros(len(discounts), np.int64), np.zeros(len(discounts), np.int64)
+    rows, freed, tied = (
+        np.empty(len(u), np.int64),
+        np.zeros(len(discounts), np.int64),
+        np.zeros(len(discounts), np.int64),
+    )
     n, widest, cost = np.int64(0), 1, 0.0
     for h in range(len(member)):
         freed[problem.family[h]] += member[h]
@@ -51,7 +55,12 @@ def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> fl
             rows[n] = i
             n += 1
     scratch, w = np.empty((n + 3 * widest + 3, max(n, widest))), widest
-    inverse, solved, block, block_inverse = scratch[3 * w + 3 :], scratch[:w], scratch[w : 2 * w], scratch[2 * w : 3 * w]
+    inverse, solved, block, block_inverse = (
+        scratch[3 * w + 3 :],
+        scratch[:w],
+        scratch[w : 2 * w],
+        scratch[2 * w : 3 * w],
+    )
     column, estimate, vector = scratch[3 * w], scratch[3 * w + 1], scratch[3 * w + 2]
     for i in range(n):
         for j in range(i + 1):
@@ -132,7 +141,13 @@ def anchored_starts(problem: Quadratic) -> np.ndarray:
 
 @kernel
 def fix_scale(
-    score: np.ndarray, information: np.ndarray, values: np.ndarray, extras: np.ndarray, baselines: np.ndarray, k: int, q: int
+    score: np.ndarray,
+    information: np.ndarray,
+    values: np.ndarray,
+    extras: np.ndarray,
+    baselines: np.ndarray,
+    k: int,
+    q: int,
 ) -> None:
     """Project U and V, in place, off the directions in which nothing can be learnt.
 
@@ -148,7 +163,10 @@ def fix_scale(
             if position < k or (position - k) % q == f:
                 loading = values[g, k + position * q + f] if position < k else values[g, position]
                 kind = f if position < k else q + f
-                directions[2 * q * g + kind, i], directions[2 * q * baselines[i] + kind, i] = loading, -loading
+                directions[2 * q * g + kind, i], directions[2 * q * baselines[i] + kind, i] = (
+                    loading,
+                    -loading,
+                )
     for d in range(2 * q, len(directions)):
         direction, norm, along = directions[d], 0.0, 0.0
         for i in range(n):
@@ -159,7 +177,9 @@ def fix_scale(
             for i in range(n):
                 score[i] -= weighted[i] * along / norm
                 for j in range(n):
-                    information[i, j] -= (weighted[i] * (pulled[j] - bend * weighted[j]) + pulled[i] * weighted[j]) / norm
+                    information[i, j] -= (
+                        weighted[i] * (pulled[j] - bend * weighted[j]) + pulled[i] * weighted[j]
+                    ) / norm
             for later in directions[d + 1 :]:
                 overlap = 0.0
                 for i in range(n):

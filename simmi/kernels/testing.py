@@ -39,7 +39,12 @@ def wald_tests(
     for h in range(tests):
         most = max(most, bounds[h + 1] - bounds[h])
     statistic, df, p = np.empty(tests), np.empty(tests, np.int64), np.empty(tests)
-    inverse, kept, row, vector = np.empty((most, most)), np.empty(most, np.int64), np.empty(most), np.empty(most)
+    inverse, kept, row, vector = (
+        np.empty((most, most)),
+        np.empty(most, np.int64),
+        np.empty(most),
+        np.empty(most),
+    )
     for h in range(tests):
         n = np.int64(0)
         for i in rows[bounds[h] : bounds[h + 1]]:

@@ -1,8 +1,8 @@
-"""The best subset of released parameters, and the evidence for each. docs/methods.md gives the formulas.
+"""The best subset of released parameters, and the evidence for each.
 
 A set's score is its likelihood-ratio gain over M0, less its cost. Sets are searched on a quadratic
 approximation, which is renewed at the best set until real fits agree that it is the best. A member
-is flagged if the sets that have it outweigh those that do not, by enough.
+is flagged if the sets that have it outweigh those that do not, by enough. docs/methods.md has the formulas.
 """
 
 from functools import lru_cache
@@ -42,7 +42,15 @@ def price_list(tested: Hypotheses, level: float, adjustment: str) -> tuple[np.nd
     return prices, np.pad(np.minimum(each, max(prices.min() - 1, 0)).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
-def propose(tested: Hypotheses, options: Options, score: np.ndarray, information: np.ndarray, held: Subset = (), *, best: Subset) -> tuple[list[Subset], np.ndarray, np.ndarray]:
+def propose(
+    tested: Hypotheses,
+    options: Options,
+    score: np.ndarray,
+    information: np.ndarray,
+    held: Subset = (),
+    *,
+    best: Subset,
+) -> tuple[list[Subset], np.ndarray, np.ndarray]:
     """The results of `kernels.search`, with the members of `held` kept in."""
     prices, discounts = price_list(tested, options.level, options.adjustment)
     if held:
@@ -89,7 +97,11 @@ class _Contest:
         if not subset:
             return ()
         sizes, bounds = np.abs(self.tested.differences(self.values[subset])), self.tested.bounds
-        return tuple(h for h in subset if sizes[bounds[h] : bounds[h + 1]].max() > _FAR) if sizes.max() > _FAR else ()
+        return (
+            tuple(h for h in subset if sizes[bounds[h] : bounds[h + 1]].max() > _FAR)
+            if sizes.max() > _FAR
+            else ()
+        )
 
 
 def decide(model: Model, options: Options) -> Verdict:
@@ -99,10 +111,18 @@ def decide(model: Model, options: Options) -> Verdict:
         near = model.curvature(contest.values[best], quick=True) if best else model.m0.nearby
         held = contest.far_members(best)
         quadratic = model.quadratic(near, contest.tested)
-        (challenger, *rivals), scores, log_odds = propose(contest.tested, options, *quadratic, held, best=best)
+        (challenger, *rivals), scores, log_odds = propose(
+            contest.tested, options, *quadratic, held, best=best
+        )
         contest.enter([challenger])
         if contest.best() == best:
-            contest.enter([rival for h, rival, score in zip(best, rivals, scores[1:]) if score > -_DECISIVE or h in held])
+            contest.enter(
+                [
+                    rival
+                    for h, rival, score in zip(best, rivals, scores[1:])
+                    if score > -_DECISIVE or h in held
+                ]
+            )
         previous, best = best, contest.best()
         if best == previous:
             break

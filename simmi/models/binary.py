@@ -15,7 +15,6 @@ from simmi.models.integration import Integration
 from simmi.models.model import NO_EXTRAS, ONE_MODEL, Curvature, Model
 from simmi.models.specification import Specification
 
-
 _ROUGHLY = 0.1  # the tolerance of the fit that finds starting values
 
 
@@ -67,7 +66,9 @@ class BinaryModel(Model):
     def _rough_fit(self, values: np.ndarray) -> np.ndarray:
         guide = rough_information(values, self.answered, self.q, self.spec.link == "probit")
         problem = self.integration.rough(values)
-        return maximise(problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY)[0][0]
+        return maximise(
+            problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY
+        )[0][0]
 
     def _principal_loadings(self) -> np.ndarray:
         """(items, factors): each factor's first principal component within groups, with entries near one in size."""
@@ -94,7 +95,9 @@ class BinaryModel(Model):
     def _narrowed(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem:
         return self.integration.pruned(problem, values)
 
-    def _doubts(self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    def _doubts(
+        self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
+    ) -> np.ndarray:
         return self.integration.doubts(problem, fitted, statuses, centre)
 
     def _runaway(self, values: np.ndarray, is_m0: bool) -> str:
@@ -102,7 +105,10 @@ class BinaryModel(Model):
         limit = self.integration.steepest_allowed(is_m0)
         if q == 1:  # the usual case, quickly
             spreads = [abs(spread) for spread in values[:, -1].tolist()]
-            if min(spreads) > 0.05 * max(spreads) and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit:
+            if (
+                min(spreads) > 0.05 * max(spreads)
+                and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit
+            ):
                 return ""
         _, loadings, _, factor = split(values, k, q)
         slopes = np.abs(loadings @ factor)

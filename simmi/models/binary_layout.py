@@ -53,7 +53,12 @@ def layout_for(spec: Specification, usable_bytes: bytes) -> Layout:
     typical = 1.3 / (PROBIT_SCALE if spec.link == "probit" else 1)
     loadings[:] = typical * loads / (1 if spec.model == "1pl" else np.maximum(loads.sum(axis=1), 1)[:, None])
     factor[:] = np.eye(q) + 0.3 * np.tri(q, k=-1)
-    return Layout(slots, int(slots.max()) + 1, start, (build_hypotheses(spec, usable, False), build_hypotheses(spec, usable, True)))
+    return Layout(
+        slots,
+        int(slots.max()) + 1,
+        start,
+        (build_hypotheses(spec, usable, False), build_hypotheses(spec, usable, True)),
+    )
 
 
 @lru_cache(maxsize=256)
@@ -71,7 +76,9 @@ def blocks_for(k: int, q: int, radix: int, group_size: int) -> np.ndarray:
     def cost(n_blocks: int) -> float:
         rows = float((radix ** sizes(n_blocks)).sum())
         unrolled = n_blocks in (2, 3, 4, 6, 8, 10)  # see `kernels.likelihood`
-        return (k**0.5 * 3 if q == 1 else 8) * rows + patterns * n_blocks * (1 + rows / 1500) * (1 if unrolled else 1.4)
+        return (k**0.5 * 3 if q == 1 else 8) * rows + patterns * n_blocks * (1 + rows / 1500) * (
+            1 if unrolled else 1.4
+        )
 
     largest = (7 if q <= 2 else 4) if radix == 2 else (5 if q <= 2 else 3)
     best = sizes(min(range(math.ceil(k / largest), k + 1), key=cost))

@@ -17,6 +17,12 @@ _NODES, _WEIGHTS = _normal_rule(61)
 _ASIDE, _ASIDE_WEIGHTS = _normal_rule(15)
 
 
+def discriminations(loadings: np.ndarray) -> np.ndarray:
+    """An item's loading; or, on several factors, the length of its loadings."""
+    single = (loadings.real != 0).sum(axis=-1) <= 1
+    return np.where(single, loadings.sum(axis=-1), np.sqrt((loadings**2).sum(axis=-1)))
+
+
 class Curves(NamedTuple):
     """Every group's expected item scores, as functions of `loadings . eta - threshold`."""
 
@@ -39,6 +45,10 @@ class Curves(NamedTuple):
             right = curve(predictor)
         lowest, highest = (0.0, 1.0) if self.limits is None else self.limits[item]
         return lowest + (highest - lowest) * right
+
+    def mean_score(self, item: int, group: int) -> float:
+        scores, _, weights = _scores(self, item, group)
+        return float(scores @ weights)
 
 
 class Effect(NamedTuple):

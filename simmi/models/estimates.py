@@ -7,6 +7,7 @@ import numpy as np
 
 from simmi.kernels.constraints import newton_step
 from simmi.models.binary_layout import split
+from simmi.models.effects import discriminations
 from simmi.models.model import Curvature
 from simmi.models.specification import Specification
 
@@ -19,10 +20,7 @@ class Estimates(NamedTuple):
 
     @property
     def discriminations(self) -> np.ndarray:
-        """The loading; for an item on several factors, the length of its loadings."""
-        length = np.sqrt((self.loadings**2).sum(axis=-1))
-        single = (self.loadings.real != 0).sum(axis=-1) <= 1
-        return np.where(single, self.loadings.sum(axis=-1), length)
+        return discriminations(self.loadings)
 
     @property
     def difficulties(self) -> np.ndarray:
@@ -44,14 +42,19 @@ def parameter_covariance(near: Curvature, slots: np.ndarray) -> np.ndarray:
     return newton_step(near.values, near.gradient, near.information, slots, int(slots.max()) + 1)[3]
 
 
-def jacobian(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def jacobian(
+    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray
+) -> np.ndarray:
     """(parameters, ...) derivatives, exact by the complex step. `function` must take a batch of values."""
     nudges = slots == np.arange(slots.max() + 1)[:, None, None]
     return function(values + 1e-30j * nudges).imag * 1e30
 
 
 def standard_errors(
-    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray, covariance: np.ndarray
+    function: Callable[[np.ndarray], np.ndarray],
+    values: np.ndarray,
+    slots: np.ndarray,
+    covariance: np.ndarray,
 ) -> np.ndarray:
     """By the delta method. NaN for a quantity that is fixed."""
     derivatives = np.nan_to_num(jacobian(function, values, slots))

@@ -29,7 +29,9 @@ class Integration:
         k, q, probit, self.people = spec.n_items, spec.n_factors, spec.link == "probit", data.scores.shape[1]
         self.q, self.shape, self.scale = q, (k, q, probit), PROBIT_SCALE if probit else 1.0
         blocks = blocks_for(k, q, radix, self.people // len(data.groups))
-        rows, self.counts, origins, self.segments, self.answers = collapse(data.scores, data.bounds, blocks, radix)
+        rows, self.counts, origins, self.segments, self.answers = collapse(
+            data.scores, data.bounds, blocks, radix
+        )
         self._patterns = (rows, self.counts, origins, self.segments)
         self._coding = (blocks, radix, probit)
         self._digits = 9.3 + 0.5 * math.log(self.people)  # errors add up over people with random signs
@@ -46,7 +48,9 @@ class Integration:
 
     def _on(self, rule: Rule, steepest: float) -> BinaryProblem:
         reach = min(max(2 * steepest, 5 / self.scale), 1.01 * self.steepest_allowed(is_m0=False))
-        return BinaryProblem(*self._patterns, *self._coding, rule.step, reach, rule.nodes, *_NO_BINS, _NO_SPANS, rule.tiles)
+        return BinaryProblem(
+            *self._patterns, *self._coding, rule.step, reach, rule.nodes, *_NO_BINS, _NO_SPANS, rule.tiles
+        )
 
     def _binned(
         self, problem: BinaryProblem, values: np.ndarray, rule: Rule, width: float, allowed: float
@@ -54,7 +58,9 @@ class Integration:
         """With a tile for each bin of patterns, where that pays; and the posterior count past the edge."""
         if self.q > 1 or rule.step < 0.1 or len(self.counts) < 100 * len(values):
             return problem, 0.0
-        *patterns, own, sentinels, outside = binned(problem, self.answers, values, rule.beyond, width, allowed)
+        *patterns, own, sentinels, outside = binned(
+            problem, self.answers, values, rule.beyond, width, allowed
+        )
         return BinaryProblem(*patterns, *problem[4:10], own, sentinels, *problem[12:]), outside
 
     def rough(self, values: np.ndarray) -> BinaryProblem:
@@ -90,7 +96,9 @@ class Integration:
                 return Curvature(problem, values, *curvature)
             self._radius *= 1.15
 
-    def doubts(self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    def doubts(
+        self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
+    ) -> np.ndarray:
         needs = demands(fitted, centre, *self.shape, self._digits - _SLACK)
         return doubts(problem, self.answers, fitted, statuses, needs, centre, FINEST.get(self.q, 0.0))
 

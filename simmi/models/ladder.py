@@ -6,11 +6,13 @@ The first indicator is the criterion wherever that matters.
 import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import chdtrc
 
+from simmi.models.fit_indices import chi_square_fit
 from simmi.models.linear import LinearModel, LinearValues, linear_slots, split
 from simmi.models.model import Solution
 
@@ -96,3 +98,32 @@ def _fit(base: LinearModel, name: str) -> Rung:
     fit = model.solve(start, model.slots)
     chisq = np.maximum(0.0, 2 * (saturated_loglik(base) - fit.loglik))
     return Rung(model, fit, float(chisq), n_moments(base) - int(model.slots.max()) - 1)
+
+
+def fit_record(fitted: Rung) -> dict[str, Any]:
+    """Fit indices, under lavaan's names. CFI is against independent indicators."""
+    model, sizes = fitted.model, fitted.model.problem.sizes
+    variances = model.problem.covariances.diagonal(axis1=1, axis2=2)
+    baseline = 2 * (saturated_loglik(model) - normal_loglik(sizes, np.log(variances).sum(axis=1), model.k))
+    misfit = np.maximum(fitted.chisq - fitted.df, 0.0)
+    worst = np.maximum(baseline - len(sizes) * model.k * (model.k - 1) / 2, misfit)
+    loglik, npar = fitted.fit.loglik + model.loglik_offset, model.n_parameters
+    rmsea = chi_square_fit(fitted.chisq, fitted.df, sizes.mean())
+    if not fitted.df:
+        rmsea = dict.fromkeys(rmsea, 0.0)
+    return {
+        "chisq": fitted.chisq,
+        "df": fitted.df,
+        "pvalue": fitted.pvalue,
+        "loglik": loglik,
+        "npar": npar,
+        "aic": 2 * (npar - loglik),
+        "bic": npar * np.log(sizes.sum()) - 2 * loglik,
+        "cfi": 1 - misfit / worst if worst else 1.0,
+        "rmsea": rmsea["rmsea"],
+        "rmsea_ci_lower": rmsea["rmsea_lower"],
+        "rmsea_ci_upper": rmsea["rmsea_upper"],
+        "admissible": fitted.admissible,
+        "problem": fitted.fit.trouble
+        or (None if fitted.admissible else "inadmissible: a variance is negative"),
+    }

@@ -60,18 +60,22 @@ class LinearModel(Model):
         super().__init__(data, spec)
         self.k = spec.n_items
         self.centre, self.scale, means, covariances = group_moments(data.scores, data.bounds)
+        self.usable = np.ones(means.shape, bool)
         self.problem = LinearProblem(data.sizes.astype(float), means, covariances, False)
-        self.slots = linear_slots(len(means), self.k, ("intercepts", "loadings"), ("factor_mean", "factor_variance"))
+        self.slots = linear_slots(
+            len(means), self.k, ("intercepts", "loadings"), ("factor_mean", "factor_variance")
+        )
 
-    @cached_property
+    @property
     def loglik_offset(self) -> float:
-        """What to add to a log-likelihood to put it in the indicators' own units."""
         return -float(self.problem.sizes.sum() * np.log(self.scale).sum())
 
     @cached_property
     def pooled_covariance(self) -> np.ndarray:
         sizes = self.problem.sizes
-        return (sizes / sizes.sum() @ self.problem.covariances.reshape(len(sizes), -1)).reshape(self.k, self.k)
+        return (sizes / sizes.sum() @ self.problem.covariances.reshape(len(sizes), -1)).reshape(
+            self.k, self.k
+        )
 
     def hypotheses(self, per_item: bool = False) -> Hypotheses:
         return _hypotheses(self.spec, len(self.slots), per_item)

@@ -73,6 +73,7 @@ class Model(ABC):
     tolerance: float  # the error allowed in a test statistic, from stopping early
     settled: tuple[float, float]  # the Newton decrement and move under which a point is a maximum
     slots: np.ndarray  # M0's
+    usable: np.ndarray  # (groups, items): whether the group's answers bear on the item's parameters
 
     def __init__(self, data: Responses, spec: Specification) -> None:
         self.data, self.spec = data, spec
@@ -81,6 +82,11 @@ class Model(ABC):
     @property
     def n_parameters(self) -> int:
         return int(self.slots.max()) + 1
+
+    @property
+    def loglik_offset(self) -> float:
+        """What to add to a log-likelihood to put it in the data's own units."""
+        return 0.0
 
     @abstractmethod
     def hypotheses(self, per_item: bool = False) -> Hypotheses: ...
@@ -112,7 +118,9 @@ class Model(ABC):
         """The problem made faster, for fits that stay near these values."""
         return problem
 
-    def _doubts(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    def _doubts(
+        self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
+    ) -> np.ndarray:
         """For each fit: 0 to accept it, 1 to fit again on a problem made around it, 2 to `solve` it."""
         return 2 * (statuses != CONVERGED)
 
@@ -138,7 +146,9 @@ class Model(ABC):
                 name = self._name(int(g), int(d), shared=(slots == slots[g, d]).sum() > 1)
                 return Solution(values, near.loglik, slots, near, f"the data do not bound {name}")
             reached, tolerance = near.loglik, self.tolerance / 200
-            values = maximise(self._problem_for(values), values, near.information, slots, p, NO_EXTRAS, ONE_MODEL, tolerance)[0][0]
+            values = maximise(
+                self._problem_for(values), values, near.information, slots, p, NO_EXTRAS, ONE_MODEL, tolerance
+            )[0][0]
         return Solution(values, np.nan, slots, near, UNCONVERGED)
 
     @cached_property
@@ -152,17 +162,21 @@ class Model(ABC):
             raise NoSolution(f"M0 has no solution: {self.m0_attempt.trouble}")
         return self.m0_attempt
 
-    def release(self, extras: np.ndarray, bounds: np.ndarray) -> Releases:
+    def release(self, extras: np.ndarray, bounds: np.ndarray, tolerance: float | None = None) -> Releases:
         """Maximum-likelihood fits of M0 plus each run of `extras`."""
         near = self.m0.nearby
-        fitted, loglik, doubt = self._maximise(self._release_problem, near.values, extras, bounds, self.tolerance)
+        fitted, loglik, doubt = self._maximise(
+            self._release_problem, near.values, extras, bounds, tolerance or self.tolerance
+        )
         trouble = {}
         for m in doubt.nonzero()[0].tolist():
             own, level = extras[bounds[m] : bounds[m + 1]], doubt[m]
             for _ in range(3):
                 if level == 1:
                     problem = self._narrowed(self._problem_for(fitted[m]), fitted[m])
-                    again = self._maximise(problem, fitted[m], own, np.array([0, len(own)]), self.tolerance / 50)
+                    again = self._maximise(
+                        problem, fitted[m], own, np.array([0, len(own)]), self.tolerance / 50
+                    )
                     (fitted[m],), (loglik[m],), (level,) = again
             if level:
                 solution = self.solve(fitted[m], with_extras(self.slots, own))
@@ -201,6 +215,8 @@ class Model(ABC):
     def quadratic(self, near: Curvature, tested: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
         """U and V such that, near that point, freeing the extras S gains U_S' inv(V_SS) U_S in chi-square."""
         k, q = self.spec.n_items, self.spec.n_factors
-        score, information = efficient_scores(near.gradient, near.information, self.slots, self.n_parameters, tested.extras)
+        score, information = efficient_scores(
+            near.gradient, near.information, self.slots, self.n_parameters, tested.extras
+        )
         fix_scale(score, information, near.values, tested.extras, tested.baselines, k, q)
         return score + information @ tested.differences(near.values), information

@@ -19,7 +19,13 @@ REVISION = 1  # raise it when the same scenario would give other data; tests/tes
 def revision() -> str:
     """Ours, and a digest of NumPy's draws, which NumPy does not promise to keep."""
     rng = np.random.Generator(np.random.SFC64(0))
-    draws = [rng.standard_normal(9), rng.random(9), rng.standard_gamma(4, 9), rng.standard_t(5, 9), rng.permutation(9)]
+    draws = [
+        rng.standard_normal(9),
+        rng.random(9),
+        rng.standard_gamma(4, 9),
+        rng.standard_t(5, 9),
+        rng.permutation(9),
+    ]
     return f"{REVISION}-{hashlib.sha256(np.round(draws, 6).astype('<f8').tobytes()).hexdigest()[:8]}"
 
 
@@ -45,6 +51,9 @@ class Generator:
         self.cell, self.settings = cell, cell.settings
         self.bounds = np.cumsum([0, *self.settings.sizes])
         self.fixed = None if is_drawn(self.settings) else population_of(self.settings, None)
+
+    def population(self, replication: int) -> Population:
+        return self.fixed or population_of(self.settings, stream(self.cell, replication))
 
     def __call__(self, replication: int) -> tuple[Responses, Truth]:
         rng, settings = stream(self.cell, replication), self.settings
@@ -87,13 +96,17 @@ def _reshaped(normal: np.ndarray, shape: str, sample: Sample, rng: np.random.Gen
     return (rng.standard_gamma(gamma_shape, normal.shape) - gamma_shape) * sample.skewness / 2
 
 
-def draw_scores(population: Population, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_scores(
+    population: Population, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     test, people = population.settings.test, traits.shape[1]
     if test.indicators == "continuous":
         scores = rng.standard_normal((test.items, people))
         scores *= np.sqrt(population.residual_variances)[:, None]
         for g, members in enumerate(map(slice, bounds, bounds[1:])):
-            scores[:, members] += population.loadings[g].dot(traits[:, members]) - population.thresholds[g, :, None]
+            scores[:, members] += (
+                population.loadings[g].dot(traits[:, members]) - population.thresholds[g, :, None]
+            )
         return scores
     from simmi.kernels.drawing import draw_answers  # a finished run never needs to load Numba
 

@@ -75,9 +75,13 @@ class Manifest:
         for cell in other.cells:
             own = cells.get(cell.id, cell)
             cells[cell.id] = StoredCell(own.id, own.grid, own.design, _union(own.methods, cell.methods))
-        environments = other.environments + [one for one in self.environments if one not in other.environments]
+        environments = other.environments + [
+            one for one in self.environments if one not in other.environments
+        ]
         revisions = other.revisions | self.revisions
-        return Manifest(FORMAT, self.title, self.scenario, grid_keys, revisions, environments, list(cells.values()))
+        return Manifest(
+            FORMAT, self.title, self.scenario, grid_keys, revisions, environments, list(cells.values())
+        )
 
     def require_revisions(self, revisions: dict[str, str]) -> None:
         for name, theirs in revisions.items():
@@ -99,18 +103,32 @@ def _differences(ours: dict[str, Any], theirs: dict[str, Any], grid_keys: list[s
     def shown(design: dict[str, Any], key: str) -> str:
         return json.dumps(design[key])[:50] if key in design else "the default"
 
-    keys = [key for key in theirs | ours if key not in varied and not is_effort(key) and ours.get(key) != theirs.get(key)]
+    keys = [
+        key
+        for key in theirs | ours
+        if key not in varied and not is_effort(key) and ours.get(key) != theirs.get(key)
+    ]
     return "; ".join(f"{key} is {shown(theirs, key)} there, {shown(ours, key)} here" for key in keys[:4])
 
 
 def manifest_for(scenario: Scenario, methods: dict[str, list[Any]], generator_revision: str) -> Manifest:
     """`methods` lists each cell's, by cell id."""
-    revisions = {"generator": generator_revision} | {one.name: one.revision for own in methods.values() for one in own}
-    cells = [StoredCell(cell.id, cell.grid, cell.design, [one.name for one in methods[cell.id]]) for cell in scenario.cells]
-    return Manifest(FORMAT, scenario.title, scenario.content, scenario.grid_keys, revisions, [_environment()], cells)
+    revisions = {"generator": generator_revision} | {
+        one.name: one.revision for own in methods.values() for one in own
+    }
+    cells = [
+        StoredCell(cell.id, cell.grid, cell.design, [one.name for one in methods[cell.id]])
+        for cell in scenario.cells
+    ]
+    return Manifest(
+        FORMAT, scenario.title, scenario.content, scenario.grid_keys, revisions, [_environment()], cells
+    )
 
 
 def _environment() -> dict[str, Any]:
     versions = {"simmi": simmi.__version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in ("numpy", "numba", "scipy", "pyarrow", "joblib")}
-    return {"versions": versions, "machine": {"system": platform.system(), "cpu": platform.machine(), "cores": os.cpu_count()}}
+    return {
+        "versions": versions,
+        "machine": {"system": platform.system(), "cpu": platform.machine(), "cores": os.cpu_count()},
+    }

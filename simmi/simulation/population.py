@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simmi.models.effects import Curves, item_effect
+from simmi.models.effects import Curves, discriminations, item_effect
 from simmi.simulation.item_values import is_random, item_values
 from simmi.simulation.settings import Settings, item_sets
 
@@ -56,7 +56,9 @@ class Population:
         second = self.settings.second_dimension
         unmodelled = bool(second.items) and np.any(second.loading) and np.ptp(second.means) > 0
         corresponds = not unmodelled and not (spec.model == "1pl" and differs["loading"].any())
-        parameters = np.array([differs[kind][j, f] for j, kind, f in spec.parameters]) if corresponds else None
+        parameters = (
+            np.array([differs[kind][j, f] for j, kind, f in spec.parameters]) if corresponds else None
+        )
         mean = (self.means[-1, 0] - self.means[0, 0]) / math.sqrt(self.covariances[0, 0, 0])
         direction = math.copysign(1, loadings[0, :, 0].sum())
         return Truth(items, parameters, direction * mean, self._effect_size(items))
@@ -72,7 +74,9 @@ class Population:
 
     def _effect_size(self, biased: np.ndarray) -> float:
         sizes, groups = self.settings.sizes, range(1, len(self.means))
-        largest = [max(item_effect(self.curves, sizes, j, g).dmacs for g in groups) for j in np.flatnonzero(biased)]
+        largest = [
+            max(item_effect(self.curves, sizes, j, g).dmacs for g in groups) for j in np.flatnonzero(biased)
+        ]
         return sum(largest) / max(len(largest), 1)
 
 
@@ -102,7 +106,8 @@ def population_of(settings: Settings, rng: np.random.Generator | None) -> Popula
     thresholds, loadings = _with_dif(settings, thresholds, loadings, rng)
     thresholds, loadings = _with_nuisances(settings, thresholds, loadings)
     guessing, slipping, residuals = (
-        item_values(given, test.items, rng) for given in (test.guessing, test.slipping, test.residual_variances)
+        item_values(given, test.items, rng)
+        for given in (test.guessing, test.slipping, test.residual_variances)
     )
     means = _by_group(settings.sample.means, groups, settings.spec.n_factors)
     sds = np.sqrt(_by_group(settings.sample.variances, groups, settings.spec.n_factors))
@@ -116,11 +121,6 @@ def _by_group(given: Any, groups: int, columns: int) -> np.ndarray:
     return np.broadcast_to(array if array.ndim == 2 else array.reshape(-1, 1), (groups, columns))
 
 
-def _discriminations(loadings: np.ndarray) -> np.ndarray:
-    single = np.count_nonzero(loadings, axis=-1) <= 1
-    return np.where(single, loadings.sum(axis=-1), np.linalg.norm(loadings, axis=-1))
-
-
 def _items(settings: Settings, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
     test, k = settings.test, settings.test.items
     continuous = test.indicators == "continuous"
@@ -130,8 +130,10 @@ def _items(settings: Settings, rng: np.random.Generator | None) -> tuple[np.ndar
     if continuous:
         return -item_values(test.intercepts, k, rng), loadings
     if test.difficulties is not None:
-        return item_values(test.difficulties, k, rng) * _discriminations(loadings), loadings
-    return item_values({"scattered": [-1.5, 1.5]} if test.thresholds is None else test.thresholds, k, rng), loadings
+        return item_values(test.difficulties, k, rng) * discriminations(loadings), loadings
+    return item_values(
+        {"scattered": [-1.5, 1.5]} if test.thresholds is None else test.thresholds, k, rng
+    ), loadings
 
 
 def _biased_items(settings: Settings, loadings: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
@@ -160,11 +162,15 @@ def _with_dif(
         loadings[cells] *= ratio[..., None]
         loadings[cells] += (sign * dif.loading)[..., None] * settings.spec.loads[items]
         thresholds[cells] *= ratio
-        thresholds[cells] += sign * (dif.difficulty * _discriminations(loadings[cells]) + dif.threshold - dif.intercept)
+        thresholds[cells] += sign * (
+            dif.difficulty * discriminations(loadings[cells]) + dif.threshold - dif.intercept
+        )
     return thresholds, loadings
 
 
-def _with_nuisances(settings: Settings, thresholds: np.ndarray, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _with_nuisances(
+    settings: Settings, thresholds: np.ndarray, loadings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The second dimension is its group's mean + correlation * first factor + a part of its own."""
     test, second, (groups, k) = settings.test, settings.second_dimension, thresholds.shape
     columns = []

@@ -49,7 +49,11 @@ def records(method: str, outcomes: Sequence[Outcome], spec: Specification) -> li
 
 
 def _batch(
-    method: str, replications: Sequence[int], truths: Sequence[Any], verdicts: Sequence[Any], spec: Specification
+    method: str,
+    replications: Sequence[int],
+    truths: Sequence[Any],
+    verdicts: Sequence[Any],
+    spec: Specification,
 ) -> pa.RecordBatch:
     rows = len(replications)
     columns: dict[str, Any] = {"replication": np.array(replications), "method": [method] * rows}
@@ -63,19 +67,26 @@ def _batch(
     else:
         columns |= _verdict_columns(verdicts)
         columns |= _scores(verdicts[0].unit, columns, spec)
-    return pa.record_batch([_array(columns.get(field.name), field.type, rows) for field in SCHEMA], schema=SCHEMA)
+    return pa.record_batch(
+        [_array(columns.get(field.name), field.type, rows) for field in SCHEMA], schema=SCHEMA
+    )
 
 
 def _verdict_columns(verdicts: Sequence[Verdict]) -> dict[str, Any]:
     fields = dict(zip(Verdict._fields, zip(*verdicts)))
-    columns: dict[str, Any] = {name: np.array(fields[name]) for name in ("statistic", "df", "p", "flagged", "latent_mean")}
+    columns: dict[str, Any] = {
+        name: np.array(fields[name]) for name in ("statistic", "df", "p", "flagged", "latent_mean")
+    }
     columns["unit"], columns["boundary"] = fields["unit"], np.zeros_like(columns["flagged"])
     for row, entries in enumerate(fields["boundary"]):
         if entries:
             columns["boundary"][row, list(entries)] = True
     if verdicts[0].evidence is not None:
         columns["evidence"] = np.array(fields["evidence"])
-    return columns | {"rejected": columns["flagged"].any(axis=1), "at_boundary": columns["boundary"].any(axis=1)}
+    return columns | {
+        "rejected": columns["flagged"].any(axis=1),
+        "at_boundary": columns["boundary"].any(axis=1),
+    }
 
 
 def by_item(entries: np.ndarray, spec: Specification) -> np.ndarray:

@@ -31,7 +31,11 @@ def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
     """Dotted keys. A rule such as { evenly = [...] } stays one value."""
     flat = {}
     for name, value in tables.items():
-        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
+        flat |= (
+            {f"{name}.{key}": inner for key, inner in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
     return flat
 
 
@@ -67,7 +71,9 @@ class Cell:
         scans = () if criterion and settings.test.items < 3 else DEFAULT_METHODS
         names = analysis.methods or (*scans, *(CRITERION_METHODS if criterion else ()))
         try:
-            methods = [method_named(name, settings.spec, analysis.level, anchors, criterion) for name in names]
+            methods = [
+                method_named(name, settings.spec, analysis.level, anchors, criterion) for name in names
+            ]
         except InputError as error:
             key = "analysis.anchors" if "anchor" in str(error) else "analysis.methods"
             raise InputError(f"{'test.items' if 'three items' in str(error) else key}: {error}") from None
@@ -87,7 +93,9 @@ class Scenario:
     path: Path | None = None
 
     @classmethod
-    def read(cls, source: "Scenario | Mapping[str, Any] | str | os.PathLike[str]", **changes: Any) -> "Scenario":
+    def read(
+        cls, source: "Scenario | Mapping[str, Any] | str | os.PathLike[str]", **changes: Any
+    ) -> "Scenario":
         """From a TOML file or a dict of the same shape. `changes` replace top-level keys; None removes one."""
         if isinstance(source, Scenario):
             if not changes:
@@ -98,12 +106,21 @@ class Scenario:
         else:
             path = Path(source)
             content = read_toml(path)
+        return cls.of({key: value for key, value in (content | changes).items() if value is not None}, path)
+
+    @classmethod
+    def of(cls, content: dict[str, Any], path: Path | None) -> "Scenario":
         try:
-            content = {key: value for key, value in (content | changes).items() if value is not None}
             content = json.loads(json.dumps(content, default=_plain))
             return cls(content, _cells(content, path.parent if path else Path()), path)
         except InputError as error:
             raise InputError(f"{path}: {error}" if path else str(error)) from None
+
+    @property
+    def name(self) -> str:
+        """The file's, or else one that the same design always gets."""
+        fixed = {key: value for key, value in self.cells[0].design.items() if key not in self.grid_keys}
+        return self.path.stem if self.path else f"study-{digest(fixed).hex()[:8]}"
 
     @property
     def title(self) -> str:
@@ -115,13 +132,21 @@ class Scenario:
 
     def cell(self, number: int) -> Cell:
         if not 1 <= number <= len(self.cells):
-            raise InputError(f"there is no cell {number}; this scenario's are numbered 1 to {len(self.cells)}")
+            raise InputError(
+                f"there is no cell {number}; this scenario's are numbered 1 to {len(self.cells)}"
+            )
         return self.cells[number - 1]
 
 
 def _plain(value: Any) -> Any:
     """NumPy values and ranges as lists and numbers; anything else as text, for validation to judge."""
-    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
+    return (
+        value.tolist()
+        if hasattr(value, "tolist")
+        else list(value)
+        if isinstance(value, range)
+        else str(value)
+    )
 
 
 def _cells(content: dict[str, Any], folder: Path) -> tuple[Cell, ...]:
@@ -139,8 +164,14 @@ def _cells(content: dict[str, Any], folder: Path) -> tuple[Cell, ...]:
             where = ", ".join(f"{key} = {json.dumps(value)[:40]}" for key, value in grid.items())
             raise InputError(f"{error} (cell {number}: {where})" if grid else str(error)) from None
         if (twin := cells.setdefault(cell.id, cell)) is not cell:
-            keys = [key for key in grid if sum(choice.get(key) == grid[key] for axis in axes for choice in axis) > 1]
-            raise InputError(f"grid: cells {twin.number} and {number} are the same; a value of {keys or list(grid)} repeats")
+            keys = [
+                key
+                for key in grid
+                if sum(choice.get(key) == grid[key] for axis in axes for choice in axis) > 1
+            ]
+            raise InputError(
+                f"grid: cells {twin.number} and {number} are the same; a value of {keys or list(grid)} repeats"
+            )
     return tuple(cells.values())
 
 

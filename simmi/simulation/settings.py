@@ -64,7 +64,9 @@ class Dif(Table):
     items: list[int] | None = None
     count: int | None = Field(None, ge=0)
     share: Share | None = None
-    placement: Annotated[Literal["evenly", "random", "first", "last", "steepest", "flattest"], AnyCase] = "evenly"
+    placement: Annotated[Literal["evenly", "random", "first", "last", "steepest", "flattest"], AnyCase] = (
+        "evenly"
+    )
     groups: list[int] | None = None
     direction: Annotated[Literal["same", "alternating"], AnyCase] = "same"
     threshold: DifSize = 0.0

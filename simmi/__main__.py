@@ -1,0 +1,5 @@
+import sys
+
+from simmi.cli import main
+
+sys.exit(main())

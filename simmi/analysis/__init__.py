@@ -1,0 +1,1 @@
+"""Everything that `simmi analyze` finds out about one data set."""

@@ -1,0 +1,60 @@
+"""Whether the flagged bias matters: to the groups' means, to each item, to the total score and to selection."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simmi.analysis.fits import Described, curves_of
+from simmi.models.effects import item_effect
+from simmi.models.model import Model
+from simmi.prediction.selection import SelectionModel, select
+
+SELECTION_RATIO = 0.25
+
+
+def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: Described) -> pd.DataFrame:
+    groups = model.data.groups
+    columns: dict[str, Any] = {
+        "group": np.repeat(groups[1:], len(factors)),
+        "factor": factors * (len(groups) - 1),
+    }
+    for name, fit in (("before", m0), ("after", final)):
+        columns[name] = fit.estimates["latent_means"][1:].ravel()
+        columns[f"{name}_se"] = fit.errors["latent_means"][1:].ravel()
+    return pd.DataFrame(columns)
+
+
+def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[str, Any]:
+    """The `curves`, `effects`, `total_score` and `selection` of the findings."""
+    data, curves = model.data, curves_of(model, final.solution.values)
+    if not flagged:
+        return {"curves": curves}
+    rows = []
+    for j in flagged:
+        for g in np.flatnonzero(model.usable[1:, j]) + 1:
+            effect = item_effect(curves, data.sizes.tolist(), j, g)
+            favoured = data.groups[g if effect.difference > 0 else 0]
+            rows.append((data.items[j], data.groups[g], favoured, *effect))
+    effects = pd.DataFrame(rows, columns=["item", "group", "favours", "expected_score_difference", "dmacs"])
+    bias = (
+        effects.groupby("group")["expected_score_difference"].sum().reindex(data.groups[1:], fill_value=0.0)
+    )
+    totals = np.array(
+        [sum(curves.mean_score(j, g) for j in range(len(data.items))) for g in range(len(data.groups))]
+    )
+    total_score = pd.DataFrame(
+        {"group": data.groups[1:], "gap": totals[1:] - totals[0], "due_to_bias": bias.to_numpy()}
+    )
+    found = {"curves": curves, "effects": effects, "total_score": total_score}
+    if model.spec.n_factors == 1:
+        test = SelectionModel(
+            data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves
+        )
+        versions = {"as fitted": test, "bias removed": test.without_bias()}
+        tables = {
+            name: select(version, [SELECTION_RATIO], []).table(data.groups)
+            for name, version in versions.items()
+        }
+        found["selection"] = pd.concat(tables, names=["test"]).reset_index(0).reset_index(drop=True)
+    return found

@@ -1,0 +1,96 @@
+"""What the raw cells of one column mean."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simmi.data.tables import RawTable
+from simmi.errors import InputError
+
+BLANKS = frozenset({"", ".", "*", "na", "n/a", "#n/a", "nan", "<na>", "null", "#null!"})
+_WHOLE = re.compile(r"\+?(-?)0*(\d+)([.,]0*)?")
+_THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
+
+
+def spelling(cell: Any) -> str:
+    if isinstance(cell, float | np.floating) and cell.is_integer():
+        cell = int(cell)
+    return " ".join(str(cell).split()).strip('"').replace("−", "-")
+
+
+def token(cell: Any) -> str:
+    """One text for all spellings of a value: ' Yes' and 'yes', '1.0' and 1."""
+    text = spelling(cell).casefold()
+    return whole[1] + whole[2] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column as its distinct cells."""
+
+    name: str
+    codes: np.ndarray  # each row's place in the lists below
+    spellings: list[str]
+    tokens: list[str]
+    counts: np.ndarray
+
+    def first_row(self, tokens: Collection[str], rows: np.ndarray) -> tuple[int, str]:
+        """The first row that has one of these tokens, and how it is written there."""
+        index = np.array([one in tokens for one in self.tokens])[self.codes].argmax()
+        return int(rows[index]), self.spellings[self.codes[index]][:40]
+
+
+def distinct(table: RawTable, position: int, most: int) -> Column | None:
+    """None if the column has over `most` distinct cells."""
+    try:
+        codes, cells = pd.factorize(table.columns[position])
+    except TypeError:  # lists or the like
+        return None
+    if len(cells) > most:
+        return None
+    codes = np.where(codes < 0, len(cells), codes).astype(np.int16)
+    spellings = [*map(spelling, cells), ""]
+    counts = np.bincount(codes, minlength=len(spellings))
+    return Column(table.names[position], codes, spellings, list(map(token, spellings)), counts)
+
+
+def numbers(table: RawTable, position: int, missing: Collection[str], required: bool) -> np.ndarray | None:
+    """The column as floats, NaN where missing. None if it is mostly not numbers, unless `required`."""
+    column, name = table.columns[position], table.names[position]
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        unreadable = np.isinf(values)
+    else:
+        text = column.astype("string").fillna("").str.strip().str.strip('"').str.replace("−", "-")
+        blank = text.str.lower().isin([*BLANKS, *missing]).to_numpy()
+        commas = text[text.str.contains(",", regex=False) & ~blank]
+        if len(commas) and not text[~blank].str.contains(".", regex=False).any():
+            if not table.decimal_comma and commas.str.fullmatch(_THOUSANDS).all():
+                raise InputError(
+                    f"column '{name}': '{commas.iloc[0]}' may be thousands or a decimal; use no commas"
+                )
+            text = text.str.replace(",", ".")
+        values = _floats(text.mask(blank))
+        unreadable = ~np.isfinite(values) & ~blank
+    if not required and unreadable.sum() >= np.isfinite(values).sum():
+        return None
+    if unreadable.any():
+        index = unreadable.argmax()
+        raise InputError(
+            f"column '{name}', row {table.rows[index]}: '{spelling(column.iloc[index])[:40]}' is not a number. "
+            "Correct it, or name it with --missing."
+        )
+    values[np.isin(values, _floats(pd.Series([*missing, None], dtype="string").str.replace(",", ".")))] = (
+        np.nan
+    )
+    return values
+
+
+def _floats(text: pd.Series) -> np.ndarray:
+    """NaN where the text is no number. pandas' own conversion is off in the last digit."""
+    valid = text.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?").fillna(False)
+    return text.where(valid).astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan, copy=True)

@@ -1,0 +1,1 @@
+"""The analyses of Millsap (2007): predictive against measurement invariance, and selection."""

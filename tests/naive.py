@@ -1,0 +1,52 @@
+"""Slow, obvious implementations: the oracles for the kernels."""
+
+import itertools
+
+import numpy as np
+from scipy import optimize, special, stats
+
+
+def even_grid(q, points, radius=8.0):
+    nodes = np.array(list(itertools.product(np.linspace(-radius, radius, points), repeat=q)))
+    weights = np.exp(-(nodes**2).sum(axis=1) / 2)
+    return nodes, weights / weights.sum()
+
+
+def binary_loglik(data, spec, values, nodes, weights):
+    k, q, loglik = spec.n_items, spec.n_factors, 0.0
+    log_curve = special.log_ndtr if spec.link == "probit" else special.log_expit
+    for g, own in enumerate(values):
+        thresholds, loadings, mean, factor = np.split(own, np.cumsum([k, k * q, q]))
+        eta = (mean + nodes @ np.tril(factor.reshape(q, q)).T) @ loadings.reshape(k, q).T - thresholds
+        answers, counts = np.unique(data.of_group(g).scores.T, axis=0, return_counts=True)
+        logs = (answers == 1) @ log_curve(eta).T + (answers == 0) @ log_curve(-eta).T
+        loglik += counts @ special.logsumexp(logs, b=weights, axis=1)
+    return loglik
+
+
+def linear_loglik(data, values):
+    k, loglik = len(data.items), 0.0
+    for g, own in enumerate(values):
+        intercepts, loadings, (mean, variance), residuals, offsets = np.split(own, np.cumsum([k, k, 2, k]))
+        covariance = variance * np.outer(loadings, loadings) + np.diag(residuals)
+        scores = data.of_group(g).scores.T
+        loglik += (
+            stats.multivariate_normal(intercepts + offsets + loadings * mean, covariance).logpdf(scores).sum()
+        )
+    return loglik
+
+
+def maximum(loglik, start, slots):
+    """The top of `loglik` over the values that have a slot."""
+
+    def loss(x):
+        return -loglik(start + np.where(slots >= 0, x[slots], 0))
+
+    return -optimize.minimize(loss, np.zeros(slots.max() + 1), method="BFGS").fun
+
+
+def subset_score(problem, subset):
+    rows = [i for h in subset for i in range(problem.bounds[h], problem.bounds[h + 1])]
+    gain = problem.score[rows] @ np.linalg.solve(problem.information[np.ix_(rows, rows)], problem.score[rows])
+    freed = np.bincount(problem.family[list(subset)], minlength=len(problem.discounts))
+    return gain - problem.prices[list(subset)].sum() + problem.discounts[np.arange(len(freed)), freed].sum()
