@@ -1,5 +1,6 @@
 """Slow, obvious implementations: the oracles for the kernels."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -12,13 +13,18 @@ def even_grid(q, points, radius=8.0):
     return nodes, weights / weights.sum()
 
 
+@functools.lru_cache
+def distinct(data, g):
+    return np.unique(data.of_group(g).scores.T, axis=0, return_counts=True)
+
+
 def binary_loglik(data, spec, values, nodes, weights):
     k, q, loglik = spec.n_items, spec.n_factors, 0.0
     log_curve = special.log_ndtr if spec.link == "probit" else special.log_expit
     for g, own in enumerate(values):
         thresholds, loadings, mean, factor = np.split(own, np.cumsum([k, k * q, q]))
         eta = (mean + nodes @ np.tril(factor.reshape(q, q)).T) @ loadings.reshape(k, q).T - thresholds
-        answers, counts = np.unique(data.of_group(g).scores.T, axis=0, return_counts=True)
+        answers, counts = distinct(data, g)
         logs = (answers == 1) @ log_curve(eta).T + (answers == 0) @ log_curve(-eta).T
         loglik += counts @ special.logsumexp(logs, b=weights, axis=1)
     return loglik

@@ -28,7 +28,7 @@ def population(replication=1, **changes):
     [
         ({}, 0, 0),
         ({"sample__distribution": "skewed", "sample__skewness": -1.2}, -1.2, 1.5 * 1.2**2),
-        ({"sample__distribution": ["normal", "heavy-tailed"], "sample__degrees_of_freedom": 10}, 0, 1),
+        ({"sample__distribution": ["normal", "heavy-tailed"], "sample__degrees_of_freedom": 16}, 0, 0.5),
         ({"sample__distribution": "bimodal", "sample__separation": 4}, 0, -2 * 0.8**2),
     ],
 )

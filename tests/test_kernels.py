@@ -93,7 +93,7 @@ def test_likelihood_gradient_and_information(shape):
         problem, model.patterns[0], values, np.zeros(len(rule))
     )
     assert again == pytest.approx(loglik, abs=1e-8)
-    np.testing.assert_allclose(score, gradient, atol=5e-3)  # it passes over 2e-5 of each posterior
+    np.testing.assert_allclose(score, gradient, atol=5e-3)  # it passes over 2e-6 of each posterior
     hessian = finite_differences(lambda at: loglik_and_gradient(problem, at)[1], values)
     for g, own in enumerate(moving):
         np.testing.assert_allclose(information[g][own][:, own], -hessian[g, :, g][own][:, own], atol=2e-2)
@@ -144,8 +144,8 @@ def test_efficient_scores_are_a_schur_complement():
 @pytest.mark.parametrize("groups", [2, 3])
 @pytest.mark.parametrize("replication", [1, 2, 3])
 def test_search_against_every_subset(groups, replication):
-    dif = {"dif__items": [2, 5], "dif__threshold": 0.7, "sample__means": [0.0] * groups}
-    model = model_of(replication, sample__n=700, **dif)
+    dif = {"dif__items": [2, 5], "dif__threshold": 0.3, "sample__means": [0.0] * groups}
+    model = model_of(replication, sample__n=4000, **dif)
     tested = model.hypotheses()
     problem = Quadratic(
         *model.quadratic(model.m0.nearby, tested),
@@ -157,7 +157,7 @@ def test_search_against_every_subset(groups, replication):
     scores = np.array([naive.subset_score(problem, s) for s in subsets])
     weights = np.exp((scores - scores.max()) / 2)
     evidence = weights @ [[h in s for h in range(12)] for s in subsets] / weights.sum()
-    leaders, _, log_odds = search(problem, np.zeros(0, np.int64))
+    leaders, _, log_odds = search(problem, np.zeros(0, np.int64), np.inf)
     assert tuple(leaders[0].nonzero()[0]) == subsets[scores.argmax()]
     np.testing.assert_allclose(special.expit(log_odds), evidence, atol=0.05)
 

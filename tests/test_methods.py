@@ -115,7 +115,10 @@ def test_stepwise_and_robust_clear_what_the_published_procedure_accuses(tmp_path
 @pytest.mark.parametrize("name", ALL)
 def test_each_method_reports_beside_the_papers_table(name):
     found = simmi.analyze(
-        PAPER_DATA, group="group", method=name, anchors=["y2", "y9"] if name == "anchored" else None
+        PAPER_DATA,
+        group="group",
+        method=name,
+        anchors=["y2", "y3", "y6", "y7", "y9"] if name == "anchored" else None,
     )
     assert "y1" in found.flagged_items and str(found).startswith("Verdict: DIF")
     assert found.tests["statistic"][0] == pytest.approx(16.061, abs=2e-3)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
-from support import HERE, PAPER_DATA, ROOT, assert_agrees, cli_json, refusal, scenario, shared
+from support import HERE, ROOT, assert_agrees, cli_json, refusal, scenario, shared
 
 import simmi
 from simmi.data.responses import Responses
@@ -185,7 +185,9 @@ def test_a_cut_score_and_its_ratio_agree():
     pd.testing.assert_frame_equal(by_ratio, by_score)
 
 
-@pytest.mark.parametrize(("path", "biased"), [(PAPER_DATA, "y1"), (LINEAR / "p3_case_two/data.csv", "z1")])
+@pytest.mark.parametrize(
+    ("path", "biased"), [(HERE / "reference/sim_1pl/data.csv", "y3"), (LINEAR / "p3_case_two/data.csv", "z1")]
+)
 def test_selection_fitted_from_data(path, biased):
     found = simmi.selection_accuracy(path, group="group", ratio=0.25)
     table, dropped = found.table, found.item_dropped.set_index(["dropped", "group"])["adverse_impact"]

@@ -26,7 +26,7 @@ def binary_tolerance(path):
 
 
 @pytest.mark.parametrize("case", SIMULATED + REAL)
-def test_binary_case(case, capsys):
+def test_binary_case(case, capsys, tmp_path):
     folder = HERE / "reference" / case if case in SIMULATED else shared(f"reference/{case}")
     expected = json.loads((folder / "expected.json").read_text())
     model = expected["model"]
@@ -34,7 +34,13 @@ def test_binary_case(case, capsys):
     for f in range(model["n_factors"]) if model["n_factors"] > 1 else ():
         members = [item for item, own in zip(expected["items"], model["item_factor"]) if own == f]
         options += ["--factor", f"f{f}={','.join(members)}"]
-    found = cli_json(capsys, "analyze", folder / "data.csv", "--group", "group", *options)
+    # simmi sorts the focal groups, so their labels are made to sort in the case's order.
+    labels = {group: f"{g}-{group}" if g else group for g, group in enumerate(expected["groups"])}
+    source = folder / "data.csv"
+    if expected["groups"][1:] != sorted(expected["groups"][1:]):
+        pd.read_csv(source).replace({"group": labels}).to_csv(source := tmp_path / "data.csv", index=False)
+        expected["groups"] = list(labels.values())
+    found = cli_json(capsys, "analyze", source, "--group", "group", *options)
     about_the_case = ("case", "description", "source", "licence", "software", "generating", "numerics")
     assert_agrees(
         found, {key: value for key, value in expected.items() if key not in about_the_case}, binary_tolerance

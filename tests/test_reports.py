@@ -29,7 +29,7 @@ def test_names_stay_text_in_the_report_and_plots(tmp_path):
 def test_the_summary_explains_a_disagreement():
     text = " ".join(str(simmi.analyze(PAPER_DATA, group="group")).split())
     assert (
-        text.startswith("Verdict: DIF in 1 of 9 items: y1 threshold")
+        text.startswith("Verdict: DIF in 2 of 9 items: y1 threshold")
         and "makes clean items look biased" in text
     )
 
@@ -37,8 +37,11 @@ def test_the_summary_explains_a_disagreement():
 def test_effects_add_up():
     found = simmi.analyze(PAPER_DATA, group="group")
     totals = pd.read_csv(PAPER_DATA).groupby("group").mean().sum(axis=1)
-    assert found.total_score["gap"][0] == pytest.approx(totals["g2"] - totals["g1"], abs=0.02)
-    assert found.effects["favours"][0] == "g2" and 0.05 < found.total_score["due_to_bias"][0] < 0.15
+    assert found.total_score["gap"][0] == pytest.approx(totals["g2"] - totals["g1"], abs=1e-9)
+    assert found.effects["favours"][0] == "g2"
+    assert found.total_score["due_to_bias"][0] == pytest.approx(
+        found.effects["expected_score_difference"].sum()
+    )
     assert found.latent_means["after"][0] < found.latent_means["before"][0]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simmi.analysis.fits import Described, curves_of
+from simmi.models.binary import BinaryModel
 from simmi.models.effects import item_effect
 from simmi.models.model import Model
 from simmi.prediction.selection import SelectionModel, select
@@ -25,6 +26,17 @@ def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: D
     return pd.DataFrame(columns)
 
 
+def _observed_gaps(model: Model) -> np.ndarray:
+    """Each focal group's sum of item means, less the reference group's, over the items that both answered."""
+    if isinstance(model, BinaryModel):
+        means = model.ones / np.where(model.answered, model.answered, np.nan)
+    else:
+        means = (
+            np.add.reduceat(model.data.scores, model.data.bounds[:-1], axis=1).T / model.data.sizes[:, None]
+        )
+    return np.nansum(means[1:] - means[0], axis=1)
+
+
 def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[str, Any]:
     """The `curves`, `effects`, `total_score` and `selection` of the findings."""
     data, curves = model.data, curves_of(model, final.solution.values)
@@ -40,12 +52,8 @@ def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[st
     bias = (
         effects.groupby("group")["expected_score_difference"].sum().reindex(data.groups[1:], fill_value=0.0)
     )
-    totals = np.array(
-        [sum(curves.mean_score(j, g) for j in range(len(data.items))) for g in range(len(data.groups))]
-    )
-    total_score = pd.DataFrame(
-        {"group": data.groups[1:], "gap": totals[1:] - totals[0], "due_to_bias": bias.to_numpy()}
-    )
+    gaps = _observed_gaps(model)
+    total_score = pd.DataFrame({"group": data.groups[1:], "gap": gaps, "due_to_bias": bias.to_numpy()})
     found = {"curves": curves, "effects": effects, "total_score": total_score}
     if model.spec.n_factors == 1:
         test = SelectionModel(

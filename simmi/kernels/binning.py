@@ -16,6 +16,7 @@ from simmi.kernels.simd import LANES, if_less, keep_rolled, load, splat, store, 
 
 _BUCKETS = 256  # for sorting posterior means
 _MOST_BINS = 48  # for each group
+_STRETCH = 1.2  # the last bin may be this much wider, to save another
 _RANKS = np.arange(LANES) + 0.5
 
 
@@ -63,8 +64,10 @@ def _gauss_rule(grid: np.ndarray, measure: np.ndarray, recurrence: np.ndarray, r
 
 
 @helper
-def _typical(members: np.ndarray, means: np.ndarray, variances: np.ndarray, variance: float) -> int:
-    middle, typical, nearest = (means[members[0]] + means[members[-1]]) / 2, 0, np.inf
+def _typical(
+    members: np.ndarray, means: np.ndarray, variances: np.ndarray, middle: float, variance: float
+) -> int:
+    typical, nearest = 0, np.inf
     for p in members:
         distance = (means[p] - middle) ** 2 * variance + 4 * (variances[p] - variance) ** 2
         if distance < nearest:
@@ -131,14 +134,20 @@ def binned(
         for i in range(len(by_mean)):
             by_mean[i] += first
         while start < len(by_mean):
-            end, lowest, summed, bins = start + 1, means[by_mean[start]], variances[by_mean[start]], bins + 1
+            # A bin ends only between buckets, so the order of people in the data does not matter.
+            end, lowest, summed, bins = start + 1, keys[by_mean[start]], variances[by_mean[start]], bins + 1
+            left = (keys[by_mean[-1]] - lowest) / to_bucket
             while end < len(by_mean) and (
-                bins == _MOST_BINS or (means[by_mean[end]] - lowest) ** 2 * (end - start) < width**2 * summed
+                left**2 * (end - start) < (_STRETCH * width) ** 2 * summed
+                or keys[by_mean[end]] == keys[by_mean[end - 1]]
+                or ((keys[by_mean[end]] - lowest) / to_bucket) ** 2 * (end - start) < width**2 * summed
+                or bins == _MOST_BINS
             ):
                 summed += variances[by_mean[end]]
                 end += 1
+            middle = ((lowest + keys[by_mean[end - 1]] + 1) / 2 - _BUCKETS / 2) / to_bucket
             members, start, tile = by_mean[start:end], end, own[made : made + 1]
-            typical = np.uint64(_typical(members, means, variances, summed / len(members)))
+            typical = np.uint64(_typical(members, means, variances, middle, summed / len(members)))
             for t in range(len(grid)):
                 store(
                     measure,

@@ -10,6 +10,8 @@ import numpy as np
 from simmi.kernels.jit import allocating, helper, kernel
 from simmi.kernels.matrices import border, multiply
 
+_UNBOUNDED = 1e6  # a sampling variance that means that the likelihood is flat
+
 
 @helper
 def gather(by_value: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, gathered: np.ndarray) -> None:
@@ -65,8 +67,13 @@ def invert(information: np.ndarray, slots: np.ndarray, p: int, least: float) -> 
 def newton_step(
     values: np.ndarray, gradient: np.ndarray, information: np.ndarray, slots: np.ndarray, p: int
 ) -> tuple[np.ndarray, float, float, np.ndarray, int]:
-    """The values after a Newton step, its decrement and longest relative move, and `invert`'s results."""
+    """The values after a Newton step, its decrement and longest relative move, the inverse information,
+    and a slot that the information does not determine, or -1."""
     inverse, weak = invert(information, slots, p, 1e-8)
+    widest = _UNBOUNDED
+    for i in range(p if weak < 0 else 0):
+        if inverse[i, i] > widest:
+            weak, widest = i, inverse[i, i]
     none = np.empty((0, 2), np.int64)
     score, step, moved = np.empty(p), np.empty(p), np.empty(values.shape)
     gather(gradient, slots, p, none, score)

@@ -8,6 +8,7 @@ With eta = mean + L z, item j has the intercept `loading . mean - threshold` and
 import numpy as np
 
 from simmi.kernels.jit import helper
+from simmi.kernels.simd import keep_rolled
 
 
 @helper
@@ -16,13 +17,16 @@ def fold(values: np.ndarray, folded: np.ndarray) -> None:
     means, factor = k + k * q, k + k * q + q
     for j in range(k):
         folded[j, 0] = -values[j]
+        keep_rolled()
     for e in range(q):
         for j in range(k):
             folded[j, 0] += values[k + j * q + e] * values[means + e]
             folded[j, 1 + e] = 0.0
+            keep_rolled()
         for f in range(e + 1):
             for j in range(k):
                 folded[j, 1 + f] += values[k + j * q + e] * values[factor + e * q + f]
+                keep_rolled()
 
 
 @helper
@@ -32,11 +36,13 @@ def pull_back(values: np.ndarray, q: int, by_folded: np.ndarray, by_values: np.n
     means, factor = k + k * q, k + k * q + q
     for j in range(k):
         by_values[j] = -by_folded[j * (q + 1)]
+        keep_rolled()
     for e in range(q):
         by_mean = 0.0
         for j in range(k):
             by_values[k + j * q + e] = by_folded[j * (q + 1)] * values[means + e]
             by_mean += by_folded[j * (q + 1)] * values[k + j * q + e]
+            keep_rolled()
         by_values[means + e] = by_mean
         for f in range(q):
             by_factor = 0.0
@@ -44,6 +50,7 @@ def pull_back(values: np.ndarray, q: int, by_folded: np.ndarray, by_values: np.n
                 by_slope = by_folded[j * (q + 1) + 1 + f]
                 by_values[k + j * q + e] += by_slope * values[factor + e * q + f]
                 by_factor += by_slope * values[k + j * q + e]
+                keep_rolled()
             by_values[factor + e * q + f] = by_factor
 
 

@@ -14,11 +14,11 @@ from simmi.kernels.likelihood import (
     tabulate,
     weighted_logs,
 )
-from simmi.kernels.matrices import border
+from simmi.kernels.matrices import add_outer, border
 from simmi.kernels.simd import LANES, add_to, clear, keep_rolled, load, splat, sqrt, store, total, vectors
 
 _CHUNK = 2048  # patterns whose scores are held at once
-_NEGLIGIBLE = 2e-5  # the share of a posterior that may be passed over
+_NEGLIGIBLE = 2e-6  # the share of a posterior that may be passed over
 _BATCH = 16  # rows of a cross-product that stay in the fastest cache
 
 
@@ -203,12 +203,8 @@ def rough_information(values: np.ndarray, answered: np.ndarray, q: int, probit: 
                     for j in range(k):
                         precision[e, f] += weights[j] * folded[j, 1 + e] * folded[j, 1 + f]
                 border(inverse, e, precision[e], 0.0)
-            for i in range(m):
-                for e in range(q):
-                    scale = 0.0
-                    for f in range(q):
-                        scale += mass * inverse[e, f] * shared[f, i]
-                    for j in range(m):
-                        matrix[i, j] -= scale * shared[e, j]
+            for e in range(q):
+                for f in range(q):
+                    add_outer(matrix, m, -mass * inverse[e, f], shared[e], shared[f])
         pull_back_matrix(values[g], q, matrix, half, information[g])
     return information

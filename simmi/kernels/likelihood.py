@@ -132,13 +132,29 @@ def integrand(rows: np.ndarray, n_blocks: int, table: np.ndarray, pattern: int, 
 
 
 @inlined
-def _one_tile(problem: BinaryProblem, n_blocks: int, first: int, stop: int, work: BinaryWork) -> None:
+def _few_tiles(
+    problem: BinaryProblem, n_blocks: int, n_tiles: int, first: int, stop: int, work: BinaryWork
+) -> None:
+    """For a constant number of tiles, up to four, whose integrands stay in registers."""
+    rows, table = problem.rows, work.table
     for p in range(np.uint64(first), np.uint64(stop)):
-        product = integrand(problem.rows, n_blocks, work.table, p, np.int64(0))
-        work.likelihoods[p] = likelihood = total(product)
-        posterior = product * (problem.counts[p] / likelihood)
-        for b in range(n_blocks):
-            add_to(work.sums, (0, unchanging(problem.rows, p, b)), posterior)
+        a = summed = integrand(rows, n_blocks, table, p, np.int64(0))
+        b = c = d = a
+        if n_tiles > 1:
+            b = integrand(rows, n_blocks, table, p, np.int64(1))
+            summed += b
+        if n_tiles > 2:
+            c = integrand(rows, n_blocks, table, p, np.int64(2))
+            summed += c
+        if n_tiles > 3:
+            d = integrand(rows, n_blocks, table, p, np.int64(3))
+            summed += d
+        work.likelihoods[p] = likelihood = total(summed)
+        weight = problem.counts[p] / likelihood
+        for block in range(n_blocks):
+            for t in range(n_tiles):
+                product = a if t == 0 else b if t == 1 else c if t == 2 else d
+                add_to(work.sums, (t, unchanging(rows, p, block)), product * weight)
         keep_rolled()
 
 
@@ -169,17 +185,28 @@ def _integrate_with(problem: BinaryProblem, n_blocks: int, segment: int, work: B
     if problem.segments[segment, 3] < 0:
         _many_tiles(problem, n_blocks, first, stop, work)
     else:
-        _one_tile(problem, n_blocks, first, stop, work)
+        _few_tiles(problem, n_blocks, np.int64(1), first, stop, work)
 
 
 @inlined
 def _integrate(problem: BinaryProblem, segment: int, work: BinaryWork) -> None:
     """Each pattern's likelihood, and the posterior counts of each table row.
 
-    With a constant number of blocks, the loops over them unroll.
+    With a constant number of blocks or tiles, the loops over them unroll.
     """
-    n_blocks = problem.rows.shape[1]
-    if n_blocks == 2:
+    n_blocks, (_, first, stop, own) = problem.rows.shape[1], problem.segments[segment]
+    shape = (n_blocks, len(problem.nodes) if own < 0 and len(problem.spans) == 0 else 0)
+    if shape == (2, 2):
+        _few_tiles(problem, np.int64(2), np.int64(2), first, stop, work)
+    elif shape == (2, 3):
+        _few_tiles(problem, np.int64(2), np.int64(3), first, stop, work)
+    elif shape == (2, 4):
+        _few_tiles(problem, np.int64(2), np.int64(4), first, stop, work)
+    elif shape == (3, 3):
+        _few_tiles(problem, np.int64(3), np.int64(3), first, stop, work)
+    elif shape == (3, 4):
+        _few_tiles(problem, np.int64(3), np.int64(4), first, stop, work)
+    elif n_blocks == 2:
         _integrate_with(problem, np.int64(2), segment, work)
     elif n_blocks == 3:
         _integrate_with(problem, np.int64(3), segment, work)

@@ -2,20 +2,32 @@
 
 import numpy as np
 
-from simmi.kernels.jit import helper
+from simmi.kernels.jit import helper, inlined
+from simmi.kernels.simd import LANES, keep_rolled, load_upto, splat, store_upto, total
 
 
 @helper
 def multiply(matrix: np.ndarray, n: int, vector: np.ndarray, product: np.ndarray) -> float:
-    """product = matrix @ vector over the leading n entries. Returns vector . product."""
-    form = 0.0
+    """product = matrix @ vector over the leading n entries, for a symmetric matrix. Returns vector . product."""
+    form = splat(0.0)
+    for j in range(0, n, LANES):
+        summed = splat(0.0)
+        for i in range(n):
+            summed += vector[i] * load_upto(matrix[i], j, n)
+            keep_rolled()
+        store_upto(product, j, n, summed)
+        form += summed * load_upto(vector, j, n)
+    return total(form)
+
+
+@inlined
+def add_outer(matrix: np.ndarray, n: int, scale: float, left: np.ndarray, right: np.ndarray) -> None:
+    """matrix += scale * outer(left, right) over the leading n entries."""
     for i in range(n):
-        summed = 0.0
-        for j in range(n):
-            summed += matrix[i, j] * vector[j]
-        product[i] = summed
-        form += summed * vector[i]
-    return form
+        row, factor = matrix[i], scale * left[i]
+        for j in range(0, n, LANES):
+            store_upto(row, j, n, load_upto(row, j, n) + factor * load_upto(right, j, n))
+            keep_rolled()
 
 
 @helper
@@ -28,12 +40,9 @@ def border(inverse: np.ndarray, n: int, row: np.ndarray, least: float) -> float:
     solved = inverse[n]
     pivot = row[n] - multiply(inverse, n, row, solved)
     reciprocal = 1 / (pivot if pivot > least * abs(row[n]) else max(abs(pivot), least * abs(row[n]), 1e-12))
+    add_outer(inverse, n, reciprocal, solved, solved)
     for i in range(n):
-        scale = solved[i] * reciprocal
-        for j in range(n):
-            inverse[i, j] += scale * solved[j]
-        inverse[i, n] = -scale
-    for j in range(n):
-        solved[j] *= -reciprocal
+        inverse[i, n] = solved[i] = -solved[i] * reciprocal
+        keep_rolled()
     solved[n] = reciprocal
     return pivot

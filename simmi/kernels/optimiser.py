@@ -13,7 +13,8 @@ from simmi.kernels.constraints import extra_row, gather, invert, longest_move, m
 from simmi.kernels.jit import helper, kernel
 from simmi.kernels.likelihood import BinaryProblem, binary_fitting_work, binary_in_range, binary_loglik
 from simmi.kernels.linear import LinearProblem, linear_in_range, linear_loglik, linear_work
-from simmi.kernels.matrices import border, multiply
+from simmi.kernels.matrices import add_outer, border, multiply
+from simmi.kernels.simd import LANES, keep_rolled, load_upto, store_upto
 
 CONVERGED, OUT_OF_RANGE, STALLED = 0, 1, 2
 _MOST_EVALUATIONS = 1000
@@ -48,10 +49,10 @@ def _update_inverse(
         curvature += step[i] * fall[i]
     if curvature > 1e-14:
         stretch = 1 + multiply(inverse, n, fall, solved) / curvature
+        add_outer(inverse, n, -1 / curvature, step, solved)
         for i in range(n):
-            along_step, along_solved = (stretch * step[i] - solved[i]) / curvature, step[i] / curvature
-            for j in range(n):
-                inverse[i, j] += along_step * step[j] - along_solved * solved[j]
+            solved[i] -= stretch * step[i]
+        add_outer(inverse, n, -1 / curvature, solved, step)
     else:  # not concave along this step: go further next time
         for i in range(n):
             for j in range(n):
@@ -61,8 +62,9 @@ def _update_inverse(
 @helper
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for i in range(source.shape[0]):
-        for j in range(source.shape[1]):
-            target[i, j] = source[i, j]
+        for j in range(0, source.shape[1], LANES):
+            store_upto(target[i], j, source.shape[1], load_upto(source[i], j, source.shape[1]))
+            keep_rolled()
 
 
 @kernel
@@ -100,21 +102,21 @@ def maximise(
         n = p + len(own)
         _copy(start, values)
         _copy(start_inverse, inverse)
-        concave = weak < 0
+        well_curved = weak < 0  # if not, a small decrement proves little
         for i in range(len(own)):
             extra_row(information, slots, p, own, i, spare)
-            concave &= border(inverse, p + i, spare, 0.01) > 0.01 * abs(spare[p + i])
+            well_curved &= border(inverse, p + i, spare, 0.01) > max(0.01 * abs(spare[p + i]), 1.0)
         gather(start_gradient, slots, p, own, score)
         status, evaluations, last_decrement, length = STALLED, 0, 0.0, 1.0
         while evaluations < _MOST_EVALUATIONS and length > 1e-9 and loglik > -np.inf:
             decrement = multiply(inverse, n, score, step)
             move(values, step, slots, p, own, trial)
             longest = longest_move(values, trial)
-            if evaluations and decrement >= 0 and longest < 1:
+            if decrement >= 0 and longest < 1 and evaluations:
                 # A slow fall, or a third step, means that the information was a poor guide.
                 fall_rate = np.sqrt(decrement / last_decrement)
                 doubt = 3 * fall_rate + 200 * fall_rate**3 + 4 * longest + (30 if evaluations > 2 else 0)
-                if decrement * (doubt if concave else 1e5) < tolerance or decrement < 1e-12:
+                if decrement * (doubt if well_curved else 1e5) < tolerance or decrement < 1e-12:
                     _copy(trial, values)
                     loglik, status = loglik + decrement / 2, CONVERGED
                     break

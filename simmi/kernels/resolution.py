@@ -12,7 +12,7 @@ from simmi.kernels.simd import LANES, absolute, largest, load, splat, sqrt, stor
 
 _PROBES = np.linspace(-2.1, 2.1, LANES)
 STEP, STEEPEST, TILT, JUMP = range(4)
-_MOST_TILT = 0.8  # that pruning allows for
+_MOST_TILT = 0.7  # that bins and pruning allow for
 
 
 @kernel
@@ -61,18 +61,27 @@ def demands(
 
 @kernel
 def doubts(
-    problem: BinaryProblem, answers: np.ndarray, fitted: np.ndarray, statuses: np.ndarray, needs: np.ndarray,
-    centre: np.ndarray, finest: float,
-) -> np.ndarray:  # fmt: skip
-    """For fits on a problem made around `centre`, with their `demands`: 0 if it served, 1 if a problem
-    made around the fit would, and 2 if the fit failed or went too far for the information to guide it."""
+    problem: BinaryProblem,
+    answers: np.ndarray,
+    fitted: np.ndarray,
+    statuses: np.ndarray,
+    centre: np.ndarray,
+    digits: float,
+    finest: float,
+) -> np.ndarray:
+    """For fits on a problem made around `centre`: 0 if it served, 1 if a problem made around the fit
+    would, and 2 if the fit failed or went too far for the information to guide it."""
+    needs = demands(fitted, centre, answers.shape[1], problem.nodes.shape[1] - 1, problem.probit, digits)
     levels, in_bins = np.zeros(len(fitted), np.int64), len(problem.own_nodes) > 0
     near_error = binning_error(problem, answers, nudged(centre)) if in_bins else 0.0
     for m in range(len(fitted)):
         jump, tilt = needs[JUMP, m] * (1.7 if problem.probit else 1.0), needs[TILT, m]
+        # After a small move, most of the grid's error cancels against M0's.
+        too_coarse = finest < problem.step > needs[STEP, m] * (1.15 if jump < 0.8 else 1.0)
+        too_far = (in_bins and jump > 1.5) or ((in_bins or len(problem.spans) > 0) and tilt > _MOST_TILT)
         if statuses[m] != CONVERGED or jump > 3:
             levels[m] = 2
-        elif finest < problem.step > needs[STEP, m] or (len(problem.spans) and tilt > _MOST_TILT):
+        elif too_coarse or too_far:
             levels[m] = 1
         # Measuring costs a tenth of a fit, so it is skipped where the nudge leaves a wide margin.
         elif in_bins and (tilt > 0.25 or near_error * 16 * jump * np.exp(5 * jump) > MOST_ERROR):

@@ -8,62 +8,75 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.jit import allocating, helper, kernel
-from simmi.kernels.subsets import Quadratic, anchored_starts, neighbours
+from simmi.kernels.jit import helper, inlined, kernel
+from simmi.kernels.subsets import Quadratic, Scratch, anchored_starts, neighbours, scratch_for
 
 _MOST_VISITS = 300  # after the climbs
 _WINDOW = 13.0  # a set that scores this much under the best is not worth a visit
 _MOST_WORK = 2e9  # multiplications, for very many groups
+_KEYS = np.random.default_rng(0).integers(1, 2**62, 4096)  # a set's hash is the XOR of its members' keys
 
 
 class _Pool(NamedTuple):
     members: np.ndarray  # (sets, hypotheses)
     scores: np.ndarray
     around: np.ndarray  # (sets, hypotheses): the score with that hypothesis added or dropped
+    untried: np.ndarray  # the same, but minus infinity where that set is in the pool
+    frontier: np.ndarray  # each set's best untried neighbour
     hashes: np.ndarray
+    places: np.ndarray  # a hash table of rows, plus one
     size: np.ndarray  # one number: the sets so far
 
 
-@allocating
-def _visit(problem: Quadratic, pool: _Pool, member: np.ndarray) -> int:
-    """The set's row in the pool, where it is added if new; -1 if the pool is full."""
-    code, size = np.uint64(0), pool.size[0]
-    for h in range(len(member)):
-        if member[h]:
-            code = (code ^ (code >> np.uint64(29)) ^ np.uint64(h + 1)) * np.uint64(0x9E3779B97F4A7C15)
-    for row in range(size):
-        if pool.hashes[row] == code:
-            return row
-    if size == len(pool.hashes):
-        return -1
-    for h in range(len(member)):
-        pool.members[size, h] = member[h]
-    pool.hashes[size], pool.scores[size], pool.size[0] = (
-        code,
-        neighbours(problem, member, pool.around[size]),
-        size + 1,
-    )
-    return size
-
-
-@helper
+@inlined
 def _highest(scores: np.ndarray, banned: int) -> int:
-    choice = 1 if banned == 0 else 0
+    choice, highest = 1 if banned == 0 else 0, -np.inf
     for h in range(len(scores)):
-        if scores[h] > scores[choice] and h != banned:
-            choice = h
+        if scores[h] > highest and h != banned:
+            choice, highest = h, scores[h]
     return choice
 
 
-@allocating
-def _explore(problem: Quadratic, incumbent: np.ndarray) -> _Pool:
-    count, size, nobody = len(problem.family), len(incumbent), np.int64(-1)
-    room = 12 * count + 2 * _MOST_VISITS
-    pool = _Pool(
-        np.empty((room, count), np.bool_), np.empty(room), np.empty((room, count)), np.empty(room, np.uint64),
-        np.zeros(1, np.int64),
-    )  # fmt: skip
-    starts, member = anchored_starts(problem), np.empty(count, np.bool_)
+@inlined
+def _place(pool: _Pool, code: int) -> int:
+    place = code & (len(pool.places) - 1)
+    while pool.places[place] and pool.hashes[pool.places[place] - 1] != code:
+        place = (place + 1) & (len(pool.places) - 1)
+    return place
+
+
+@helper
+def _visit(problem: Quadratic, pool: _Pool, member: np.ndarray, scratch: Scratch) -> int:
+    """The set's row in the pool, where it is added if new; -1 if the pool is full."""
+    code, row, nobody = np.int64(0), pool.size[0], np.int64(-1)
+    for h in range(len(member)):
+        code ^= _KEYS[h] if member[h] else 0
+    place = _place(pool, code)
+    if pool.places[place] or row == len(pool.hashes):
+        return pool.places[place] - 1
+    pool.places[place] = pool.size[0] = row + 1
+    pool.hashes[row], pool.scores[row] = code, neighbours(problem, member, pool.around[row], scratch)
+    for h in range(len(member)):
+        pool.members[row, h], other = member[h], pool.places[_place(pool, code ^ _KEYS[h])] - 1
+        pool.untried[row, h] = pool.around[row, h] if other < 0 else -np.inf
+        if other >= 0:
+            pool.untried[other, h] = -np.inf
+            pool.frontier[other] = pool.untried[other, _highest(pool.untried[other], nobody)]
+    pool.frontier[row] = pool.untried[row, _highest(pool.untried[row], nobody)]
+    return row
+
+
+@helper
+def _explore(
+    problem: Quadratic,
+    incumbent: np.ndarray,
+    starts: np.ndarray,
+    lead: float,
+    pool: _Pool,
+    member: np.ndarray,
+    scratch: Scratch,
+) -> None:
+    count, size, nobody = len(member), len(incumbent), np.int64(-1)
     # Climb from the incumbent, from it without each member, and from each anchor's set.
     for attempt in range(1 + size + len(starts)):
         for h in range(count):
@@ -71,44 +84,44 @@ def _explore(problem: Quadratic, incumbent: np.ndarray) -> _Pool:
         for i in range(size if attempt <= size else 0):
             member[incumbent[i]] = i + 1 != attempt
         for _ in range(2 * count):
-            row = _visit(problem, pool, member)
+            row = _visit(problem, pool, member, scratch)
             choice = _highest(pool.around[row], incumbent[attempt - 1] if 0 < attempt <= size else nobody)
             if row < 0 or not pool.around[row, choice] > pool.scores[row] + 1e-9:
                 break
             member[choice] = not member[choice]
 
-    untried, frontier, listed = np.empty((room, count)), np.empty(room), 0
-    top = _highest(pool.scores[: pool.size[0]], nobody)
-    freed = 1.0
+    top, freed = _highest(pool.scores[: pool.size[0]], nobody), 1.0
+    highest = pool.scores[top]
     for h in range(count):
         freed += (problem.bounds[h + 1] - problem.bounds[h]) * pool.members[top, h]
-    last = min(
-        room, pool.size[0] + int(min(_MOST_VISITS, 8 * count, _MOST_WORK / (freed**2 * len(problem.score))))
-    )
-    while pool.size[0] < last:
-        for row in range(listed, pool.size[0]):
-            for h in range(count):
-                untried[row, h] = pool.around[row, h]
-            frontier[row] = untried[row, _highest(untried[row], nobody)]
-            top = row if pool.scores[row] > pool.scores[top] else top
-        listed = pool.size[0]
-        row = _highest(frontier[:listed], nobody)
-        if not frontier[row] > pool.scores[top] - _WINDOW:
+    visits = min(_MOST_VISITS, 8 * count, _MOST_WORK / (freed**2 * len(problem.score)))
+    for _ in range(min(int(visits), len(pool.hashes) - pool.size[0])):
+        row = _highest(pool.frontier[: pool.size[0]], nobody)
+        if highest > pool.scores[0] + lead or not pool.frontier[row] > highest - _WINDOW:
             break
-        choice = _highest(untried[row], nobody)
-        untried[row, choice] = -np.inf
-        frontier[row] = untried[row, _highest(untried[row], nobody)]
+        choice = _highest(pool.untried[row], nobody)
         for h in range(count):
             member[h] = pool.members[row, h] != (h == choice)
-        _visit(problem, pool, member)
-    return pool
+        highest = max(highest, pool.scores[_visit(problem, pool, member, scratch)])
 
 
 @kernel
-def search(problem: Quadratic, incumbent: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def search(
+    problem: Quadratic, incumbent: np.ndarray, lead: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of booleans: the best set, then for each member of `incumbent` the best set without it.
-    Those sets' scores less the incumbent's. And each hypothesis's log odds of being in the set."""
-    pool, count = _explore(problem, incumbent), len(problem.family)
+    Those sets' scores less the incumbent's. And each hypothesis's log odds of being in the set, which
+    are rough if a set is ahead of the incumbent by `lead`, since the search then stops early."""
+    count, slots = len(problem.family), 1024
+    room = 12 * count + 2 * _MOST_VISITS
+    while slots < 2 * room:
+        slots *= 2
+    pool = _Pool(
+        np.empty((room, count), np.bool_), np.empty(room), np.empty((room, count)), np.empty((room, count)),
+        np.empty(room), np.empty(room, np.int64), np.zeros(slots, np.int64), np.zeros(1, np.int64),
+    )  # fmt: skip
+    member = np.empty(count, np.bool_)
+    _explore(problem, incumbent, anchored_starts(problem), lead, pool, member, scratch_for(problem))
     leaders, scores = np.zeros((1 + len(incumbent), count), np.bool_), np.full(1 + len(incumbent), -np.inf)
     for row in range(pool.size[0]):
         for i in range(len(scores)):

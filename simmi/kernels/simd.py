@@ -168,6 +168,36 @@ def add_to(context: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, index, value), lower
 
 
+def _stretch(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
+    """The address of row[start], and which lanes from there are before `stop`."""
+    row = context.make_array(signature.args[0])(context, builder, args[0])
+    first = builder.insert_element(_INT64S(ir.Undefined), builder.sub(args[2], args[1]), ir.IntType(32)(0))
+    mask = builder.icmp_signed(
+        "<", _INT64S(list(range(LANES))), builder.shuffle_vector(first, first, _INT32S(None))
+    )
+    return builder.bitcast(builder.gep(row.data, [args[1]]), _DOUBLES.as_pointer()), mask
+
+
+@intrinsic
+def load_upto(context: Any, row: Any, start: Any, stop: Any) -> Any:
+    """Up to eight of a contiguous `row[start:stop]`, then zeros."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, mask = _stretch(context, builder, signature, args)
+        return _call(builder, "masked.load", _DOUBLES, address, ir.IntType(32)(8), mask, _DOUBLES(None))
+
+    return _vector(row, types.int64, types.int64), lower
+
+
+@intrinsic
+def store_upto(context: Any, row: Any, start: Any, stop: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, mask = _stretch(context, builder, signature, args)
+        _call(builder, "masked.store", ir.VoidType(), args[3], address, ir.IntType(32)(8), mask)
+
+    return types.void(row, types.int64, types.int64, value), lower
+
+
 @allocating
 def vectors(rows: int, columns: int) -> np.ndarray:
     """An uninitialised (rows, columns) array of vectors, none of which straddles a cache line."""

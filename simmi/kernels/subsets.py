@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.jit import allocating, helper, kernel
+from simmi.kernels.jit import allocating, helper, inlined, kernel
 from simmi.kernels.matrices import border, multiply
+from simmi.kernels.simd import keep_rolled
 
 _MOST_ANCHORS = 12  # starts for each family of parameters
 _LARGEST_START = 120  # in degrees of freedom
@@ -25,7 +26,7 @@ class Quadratic(NamedTuple):
     discounts: np.ndarray  # [family, r]: in all, for r of its members
 
 
-@helper
+@inlined
 def _block_form(block: np.ndarray, n: int, vector: np.ndarray, inverse: np.ndarray) -> float:
     """vector' inv(block) vector, or 0 unless the block is positive definite."""
     if n == 1:
@@ -36,32 +37,39 @@ def _block_form(block: np.ndarray, n: int, vector: np.ndarray, inverse: np.ndarr
     return multiply(inverse, n, vector, block[0])
 
 
+class Scratch(NamedTuple):
+    rows: np.ndarray
+    counts: np.ndarray  # of each family: freed, and tied
+    inverse: np.ndarray
+    blocks: np.ndarray
+
+
 @allocating
-def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> float:
+def scratch_for(problem: Quadratic) -> Scratch:
+    n, widest = len(problem.score), 3
+    for h in range(len(problem.family)):
+        widest = max(widest, problem.bounds[h + 1] - problem.bounds[h])
+    counts = np.empty((2, len(problem.discounts)), np.int64)
+    return Scratch(np.empty(n, np.int64), counts, np.empty((n, n)), np.empty((4, widest, n)))
+
+
+@helper
+def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray, scratch: Scratch) -> float:
     """The score of a set. `scores[h]` becomes that of the set with h added or dropped."""
     u, v, bounds, discounts = problem.score, problem.information, problem.bounds, problem.discounts
-    rows, freed, tied = (
-        np.empty(len(u), np.int64),
-        np.zeros(len(discounts), np.int64),
-        np.zeros(len(discounts), np.int64),
-    )
-    n, widest, cost = np.int64(0), 1, 0.0
+    rows, freed, tied, inverse = scratch.rows, scratch.counts[0], scratch.counts[1], scratch.inverse
+    solved, block, block_inverse = scratch.blocks[0], scratch.blocks[1], scratch.blocks[2]
+    column, estimate, vector = scratch.blocks[3, 0], scratch.blocks[3, 1], scratch.blocks[3, 2]
+    n, cost = np.int64(0), 0.0
+    for f in range(len(freed)):
+        freed[f] = tied[f] = 0
     for h in range(len(member)):
         freed[problem.family[h]] += member[h]
         cost += problem.prices[h] if member[h] else 0.0
-        widest = max(widest, bounds[h + 1] - bounds[h])
         tied[problem.family[h]] += not member[h] and bounds[h + 1] > bounds[h]
         for i in range(bounds[h], bounds[h + 1] if member[h] else 0):
             rows[n] = i
             n += 1
-    scratch, w = np.empty((n + 3 * widest + 3, max(n, widest))), widest
-    inverse, solved, block, block_inverse = (
-        scratch[3 * w + 3 :],
-        scratch[:w],
-        scratch[w : 2 * w],
-        scratch[2 * w : 3 * w],
-    )
-    column, estimate, vector = scratch[3 * w], scratch[3 * w + 1], scratch[3 * w + 2]
     for i in range(n):
         for j in range(i + 1):
             column[j] = v[rows[i], rows[j]]
@@ -90,11 +98,13 @@ def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray) -> fl
                 for i in range(n):
                     column[i] = v[first + a, rows[i]]
                     vector[a] -= column[i] * estimate[i]
+                    keep_rolled()
                 multiply(inverse, n, column, solved[a])
                 for b in range(a + 1):
                     block[a, b] = v[first + a, first + b]
                     for i in range(n):
                         block[a, b] -= column[i] * solved[b, i]
+                        keep_rolled()
                 distinct &= block[a, a] > _LEAST_PIVOT * v[first + a, first + a]
             if distinct:
                 paid = problem.prices[h] - discounts[f, freed[f] + 1] + discounts[f, freed[f]]

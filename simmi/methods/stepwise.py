@@ -6,6 +6,7 @@ is flagged if the sets that have it outweigh those that do not, by enough. docs/
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, expit
@@ -25,6 +26,8 @@ _CLUSTERING = 0.4  # the smaller, the likelier a second biased parameter of a ki
 _ODDS_EACH, _MOST_ODDS = 1.15, 19.0
 _DECISIVE = 30.0  # a rival this far behind on the quadratic needs no real fit
 _FAR = 4.0  # a group difference past which the quadratic means nothing
+_REFUTED = 3.0  # how far a real fit may fall short of the quadratic
+_CAUTIONS = (0.0, 0.1, 0.2, 0.5)
 _MOST_ROUNDS = 20
 
 Subset = tuple[int, ...]
@@ -42,22 +45,32 @@ def price_list(tested: Hypotheses, level: float, adjustment: str) -> tuple[np.nd
     return prices, np.pad(np.minimum(each, max(prices.min() - 1, 0)).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
+class Proposal(NamedTuple):
+    """The results of `kernels.search`."""
+
+    challenger: Subset
+    lead: float
+    rivals: list[Subset]
+    rival_leads: list[float]
+    log_odds: np.ndarray
+
+
 def propose(
     tested: Hypotheses,
     options: Options,
-    score: np.ndarray,
-    information: np.ndarray,
+    quadratic: tuple[np.ndarray, np.ndarray],
+    best: Subset = (),
     held: Subset = (),
-    *,
-    best: Subset,
-) -> tuple[list[Subset], np.ndarray, np.ndarray]:
-    """The results of `kernels.search`, with the members of `held` kept in."""
+    early_lead: float = np.inf,
+) -> Proposal:
+    """The members of `held` are kept in."""
     prices, discounts = price_list(tested, options.level, options.adjustment)
     if held:
         prices = np.where(np.isin(np.arange(len(prices)), held), -1e3, prices)
-    problem = Quadratic(score, information, tested.bounds, tested.family, prices, discounts)
-    leaders, scores, log_odds = search(problem, np.array(best, dtype=np.int64))
-    return [tuple(row.nonzero()[0].tolist()) for row in leaders], scores, log_odds
+    problem = Quadratic(*quadratic, tested.bounds, tested.family, prices, discounts)
+    leaders, leads, log_odds = search(problem, np.array(best, dtype=np.int64), early_lead)
+    challenger, *rivals = (tuple(row.nonzero()[0].tolist()) for row in leaders)
+    return Proposal(challenger, leads.item(0), rivals, leads[1:].tolist(), log_odds)
 
 
 def flags(log_odds: np.ndarray, best: Subset) -> np.ndarray:
@@ -93,6 +106,9 @@ class _Contest:
     def best(self) -> Subset:
         return max(self.scores, key=self.scores.__getitem__)
 
+    def lead(self, subset: Subset, over: Subset) -> float:
+        return self.scores[subset] - self.scores[over]
+
     def far_members(self, subset: Subset) -> Subset:
         if not subset:
             return ()
@@ -104,36 +120,47 @@ class _Contest:
         )
 
 
-def decide(model: Model, options: Options) -> Verdict:
-    published, contest = raykov.decide(model, options), _Contest(model, options)
+def _challenge(contest: _Contest, options: Options, best: Subset, held: Subset) -> Proposal:
+    """Search around the best set so far, and give the challenger a real fit."""
+    model, tested = contest.model, contest.tested
+    near = model.curvature(contest.values[best], quick=True) if best else model.m0.nearby
+    score, information = model.quadratic(near, tested)
+    for caution in _CAUTIONS:
+        if caution:  # a real fit refuted the quadratic, so it is made steeper away from its centre
+            ridge = caution * np.abs(information.diagonal())
+            score, information = score + ridge * tested.differences(near.values), information + np.diag(ridge)
+        early_lead = np.inf if caution == _CAUTIONS[-1] else _REFUTED
+        proposal = propose(tested, options, (score, information), best, held, early_lead)
+        contest.enter([proposal.challenger])
+        if contest.best() != best or proposal.lead - contest.lead(proposal.challenger, best) < _REFUTED:
+            break
+    return proposal
+
+
+def _settle(contest: _Contest, options: Options) -> tuple[Subset, np.ndarray]:
+    """The best set, and each hypothesis's log odds."""
     best: Subset = ()
     for _ in range(_MOST_ROUNDS):
-        near = model.curvature(contest.values[best], quick=True) if best else model.m0.nearby
         held = contest.far_members(best)
-        quadratic = model.quadratic(near, contest.tested)
-        (challenger, *rivals), scores, log_odds = propose(
-            contest.tested, options, *quadratic, held, best=best
-        )
-        contest.enter([challenger])
+        _, _, rivals, leads, log_odds = _challenge(contest, options, best, held)
+        close = [
+            (h, rival, lead) for h, rival, lead in zip(best, rivals, leads) if lead > -_DECISIVE or h in held
+        ]
         if contest.best() == best:
-            contest.enter(
-                [
-                    rival
-                    for h, rival, score in zip(best, rivals, scores[1:])
-                    if score > -_DECISIVE or h in held
-                ]
-            )
-        previous, best = best, contest.best()
-        if best == previous:
-            break
-    else:
-        raise NoSolution("the search for the best subset did not settle")
+            contest.enter([rival for _, rival, _ in close])
+        if contest.best() == best:
+            # A member's odds rest mostly on its best rival, so that one's real fit corrects them.
+            for h, rival, lead in close:
+                real = contest.lead(rival, best)
+                log_odds[h] = -real / 2 if h in held else log_odds[h] + (lead - real) / 2
+            return best, log_odds
+        best = contest.best()
+    raise NoSolution("the search for the best subset did not settle")
 
-    # A member's odds rest mostly on its best rival, so that one's real fit corrects them.
-    for h, rival, score in zip(best, rivals, scores[1:]):
-        if rival in contest.scores:
-            lead = contest.scores[best] - contest.scores[rival]
-            log_odds[h] = lead / 2 if h in held or score < -_DECISIVE else log_odds[h] + (lead + score) / 2
+
+def decide(model: Model, options: Options) -> Verdict:
+    published, contest = raykov.decide(model, options), _Contest(model, options)
+    best, log_odds = _settle(contest, options)
     flagged = flags(log_odds, best)
     final = tuple(flagged.nonzero()[0].tolist())
     contest.enter([final])

@@ -19,7 +19,7 @@ _ROUGHLY = 0.1  # the tolerance of the fit that finds starting values
 
 
 class BinaryModel(Model):
-    tolerance = 1.2e-3
+    tolerance = 1.8e-3
     settled = (1e-2, 0.03)
 
     def __init__(self, data: Responses, spec: Specification) -> None:

@@ -46,10 +46,6 @@ class Curves(NamedTuple):
         lowest, highest = (0.0, 1.0) if self.limits is None else self.limits[item]
         return lowest + (highest - lowest) * right
 
-    def mean_score(self, item: int, group: int) -> float:
-        scores, _, weights = _scores(self, item, group)
-        return float(scores @ weights)
-
 
 class Effect(NamedTuple):
     difference: float  # the focal group's mean score, less what the reference curve would give it

@@ -36,8 +36,13 @@ class Hypotheses:
 
     def differences(self, values: np.ndarray) -> np.ndarray:
         """The value of each extra in (groups, D) `values`."""
-        groups, positions = self.extras.T
-        return values[groups, positions] - values[self.baselines, positions]
+        own, baseline = self._places
+        return values[own] - values[baseline]
+
+    @cached_property
+    def _places(self) -> tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        groups, positions = self.extras.T.copy()
+        return (groups, positions), (self.baselines, positions)
 
     def extras_of(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
         """The extras and bounds of models that each release a set of hypotheses."""

@@ -21,7 +21,6 @@ _NO_SPANS = np.empty((0, 2), np.uint32)
 _NO_BINS = (np.empty((0, 2, LANES)), np.empty((0, 4), np.int64))
 _MOST_OUTSIDE = 3e-4  # people's worth of posterior that may lie past the grid's edge
 _BIN_WIDTH = 2.0  # in posterior SDs
-_SLACK = 2.0  # digits that a release may lose before it needs a finer grid
 
 
 class Integration:
@@ -56,7 +55,10 @@ class Integration:
         self, problem: BinaryProblem, values: np.ndarray, rule: Rule, width: float, allowed: float
     ) -> tuple[BinaryProblem, float]:
         """With a tile for each bin of patterns, where that pays; and the posterior count past the edge."""
-        if self.q > 1 or rule.step < 0.1 or len(self.counts) < 100 * len(values):
+        # A short test's grid is as fast as bins, unless it has many patterns that bins suit.
+        short = problem.rows.shape[1] <= 3 and len(rule.nodes) <= 4
+        short = short and (problem.radix == 3 or len(self.counts) < 400 * len(values))
+        if self.q > 1 or short or rule.step < 0.1 or len(self.counts) < 100 * len(values):
             return problem, 0.0
         *patterns, own, sentinels, outside = binned(
             problem, self.answers, values, rule.beyond, width, allowed
@@ -99,8 +101,7 @@ class Integration:
     def doubts(
         self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
     ) -> np.ndarray:
-        needs = demands(fitted, centre, *self.shape, self._digits - _SLACK)
-        return doubts(problem, self.answers, fitted, statuses, needs, centre, FINEST.get(self.q, 0.0))
+        return doubts(problem, self.answers, fitted, statuses, centre, self._digits, FINEST.get(self.q, 0.0))
 
     def second_opinion(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem | None:
         """Other nodes of about the same quality, where those of `problem` are not known to be fine enough."""

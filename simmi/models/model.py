@@ -138,9 +138,9 @@ class Model(ABC):
                 return Solution(stepped, near.loglik + decrement / 2, slots, near, trouble)
             if trouble:
                 # If the gain left falls as a power of the value, the Newton step shows which power.
-                left = decrement / (1 - min(move, 1.0) / 2) if weak < 0 and decrement < 1 else 0.0
+                left = decrement / (1 - min(move, 1.0) / 2) if 0 < decrement < 1 else 0.0
                 return Solution(values, near.loglik + left, slots, near, trouble)
-            if decrement < self.settled[0] and abs(near.loglik - reached) < self.tolerance / 40:
+            if decrement < self.settled[0] and abs(near.loglik - reached) < self.tolerance / 60:
                 drift = slots == weak if weak >= 0 else np.abs(stepped - values)
                 g, d = np.unravel_index(drift.argmax(), drift.shape)
                 name = self._name(int(g), int(d), shared=(slots == slots[g, d]).sum() > 1)

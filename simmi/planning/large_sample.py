@@ -75,8 +75,8 @@ class Theory:
         return statistics
 
     def _stepwise(self, score: np.ndarray) -> np.ndarray:
-        (best,), _, log_odds = stepwise.propose(self.tested, self.options, score, self.information, best=())
-        return stepwise.flags(log_odds, best)
+        proposal = stepwise.propose(self.tested, self.options, (score, self.information))
+        return stepwise.flags(proposal.log_odds, proposal.challenger)
 
     def rates(self, n: float) -> Rates:
         scores = self.noise + self.score * np.sqrt(n / self.n)

@@ -61,7 +61,8 @@ class Generator:
         traits = draw_traits(population, self.bounds, rng)
         scores = draw_scores(population, traits, self.bounds, rng)
         if settings.missing.rate:
-            scores[draw_missing(settings.missing, len(scores), traits[0], rng)] = MISSING
+            skipped = draw_missing(settings.missing, len(scores), traits[0], rng)
+            np.maximum(scores, skipped.view(np.int8) * np.int8(MISSING), out=scores)
         return Responses(scores, self.bounds, settings.item_names, settings.group_names), population.truth
 
 
@@ -78,7 +79,11 @@ def draw_traits(population: Population, bounds: np.ndarray, rng: np.random.Gener
             cluster = np.arange(stop - start) // sample.cluster_size
             factors *= math.sqrt(1 - sample.icc)
             factors += math.sqrt(sample.icc) * rng.standard_normal((q, cluster[-1] + 1))[:, cluster]
-        np.add(population.roots[g].dot(factors), population.means[g, :, None], out=factors)
+        if q > 1:
+            factors[:] = population.roots[g] @ factors + population.means[g, :, None]
+        else:  # the same, in a third of the time
+            factors *= population.roots.item(g)
+            factors += population.means.item(g)
     return traits
 
 
@@ -130,4 +135,6 @@ def draw_missing(missing: Missing, k: int, trait: np.ndarray, rng: np.random.Gen
         rank = np.empty(people)
         rank[trait.argsort()] = np.linspace(1, -1, people)
         chance = missing.rate + min(missing.rate, 1 - missing.rate) * rank
-    return _random_bits(k * people, rng).reshape(k, people) < chance * 2.0**32
+    return _random_bits(k * people, rng).reshape(k, people) < (np.asarray(chance) * (2**32 - 1)).astype(
+        np.uint32
+    )
