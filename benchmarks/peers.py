@@ -57,17 +57,13 @@ def time_r_mirt(path):
         return None
     with tempfile.TemporaryDirectory() as folder:
         simmi.generate(path, out=Path(folder, "data.csv"))
-        done = subprocess.run(
-            ["Rscript", "-e", R_SCRIPT, Path(folder, "data.csv")], capture_output=True, text=True
-        )
+        done = subprocess.run(["Rscript", "-e", R_SCRIPT, Path(folder, "data.csv")], capture_output=True, text=True)
     return None if done.returncode else float(done.stdout.split()[-1])
 
 
 def main():
     warnings.simplefilter("ignore")
-    print(
-        "| Items | simmi | PyPI mirt | Times faster | Goal | R mirt | Times faster |\n|--:|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Items | simmi | PyPI mirt | Times faster | Goal | R mirt | Times faster |\n|--:|--:|--:|--:|--:|--:|--:|")
     for items, (replications, data_sets, goal) in SIZES.items():
         path = HERE / f"bench-{items}.toml"
         time_simmi(path, 20), time_mirt(path, 1)
@@ -78,7 +74,8 @@ def main():
         simmi_time, mirt_time, r_time = statistics.mean(ours), statistics.mean(theirs), time_r_mirt(path)
         in_r = f"{r_time:.1f} s | {r_time / simmi_time:,.0f}" if r_time else "not installed | "
         print(
-            f"| {items} | {simmi_time * 1e3:.3f} ms | {mirt_time:.2f} s | {mirt_time / simmi_time:,.0f} | {goal:,} | {in_r} |",
+            f"| {items} | {simmi_time * 1e3:.3f} ms | {mirt_time:.2f} s | "
+            f"{mirt_time / simmi_time:,.0f} | {goal:,} | {in_r} |",
             flush=True,
         )
 

@@ -11,8 +11,7 @@ import simmi
 from simmi.errors import InputError, Terminated, suggestion
 
 _EXAMPLES = Path(__file__).with_name("examples")
-_NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
-_NUMBERS: dict[str, Any] = {"nargs": "+", "action": "extend", "type": float}
+_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,13 +26,14 @@ def _reading_options(parser: argparse.ArgumentParser, required: bool, items: boo
     if items:
         add(
             "--items",
-            **_NAMES,
+            **_SEVERAL,
+            metavar="NAME",
             help="the item columns (default: all binary ones, or for linear all numeric ones)",
         )
         add("--model", metavar="2pl|1pl|linear", help="default: 2pl")
         add("--link", metavar="logit|probit", help="default: logit")
-    add("--missing", **_NAMES | {"metavar": "CODE"}, help="codes for a missing value, such as -99")
-    add("--names", **_NAMES, help="the column names of a file with no header, such as: y1-y9 group")
+    add("--missing", **_SEVERAL, metavar="CODE", help="codes for a missing value, such as -99")
+    add("--names", **_SEVERAL, metavar="NAME", help="the column names of a file with no header, such as: y1-y9 group")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -52,7 +52,10 @@ def _parser() -> argparse.ArgumentParser:
             "cell": {"type": int, "metavar": "C", "help": "which cell of the grid, from 1"},
             "method": {
                 "metavar": "NAME",
-                "help": "stepwise (default), raykov-bh, raykov-by, anchored, wald2, robust, mantel-haenszel or logistic; options follow a +, as in wald2+holm",
+                "help": (
+                    "stepwise (default), raykov-bh, raykov-by, anchored, wald2, robust, mantel-haenszel "
+                    "or logistic; options follow a +, as in wald2+holm"
+                ),
             },
         }
         for option in shared:
@@ -73,13 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", metavar="DIR", help="where to write (default: the first folder)")
 
     add = command("example", "print a commented scenario").add_argument
-    add(
-        "source",
-        nargs="?",
-        default="paper",
-        metavar="NAME",
-        help=f"{', '.join(_examples())} (default: paper)",
-    )
+    add("source", nargs="?", default="paper", metavar="NAME", help=f"{', '.join(_examples())} (default: paper)")
 
     add = command("generate", "write exactly the data set that a study saw", "cell").add_argument
     add("source", metavar="SCENARIO.toml")
@@ -91,44 +88,38 @@ def _parser() -> argparse.ArgumentParser:
     own.add_argument(
         "--factor", action="append", metavar="NAME=A,B,...", help="a factor's items; give it once for each"
     )
-    own.add_argument("--anchors", **_NAMES, help="items known to be clean, for the anchored method")
+    own.add_argument("--anchors", **_SEVERAL, metavar="NAME", help="items known to be clean, for the anchored method")
     own.add_argument("--report", metavar="FILE.html", help="write the full report")
     _reading_options(own, required=True)
 
-    own = command(
-        "samplesize", "find the people needed in each group", "method", "cell", "jobs", "json", "plot"
-    )
+    own = command("samplesize", "find the people needed in each group", "method", "cell", "jobs", "json", "plot")
     own.add_argument("source", nargs="?", default=None, metavar="SCENARIO.toml")
     own.add_argument("--power", type=float, metavar="P", help="default: 0.8")
     own.add_argument(
         "--measure", metavar="parameter|any|all", help="power for each biased parameter (default), any or all"
     )
-    own.add_argument(
-        "--n", **_NUMBERS | {"type": int}, help="find the smallest DIF that this many people can detect"
-    )
-    own.add_argument(
-        "--large-sample", action="store_true", help="the instant answer from theory, without simulating"
-    )
+    own.add_argument("--n", **_SEVERAL, type=int, help="find the smallest DIF that this many people can detect")
+    own.add_argument("--large-sample", action="store_true", help="the instant answer from theory, without simulating")
     own.add_argument("--pilot", metavar="FILE", help="take the items and groups from a fit to this file")
-    own.add_argument(
-        "--dif", type=float, metavar="SIZE", help="the threshold or intercept difference to plant"
-    )
+    own.add_argument("--dif", type=float, metavar="SIZE", help="the threshold or intercept difference to plant")
     _reading_options(own, required=False)
 
     own = command("prediction", "test predictive against measurement invariance", "level", "json", "plot")
     own.add_argument("source", metavar="FILE")
     own.add_argument("--criterion", required=True, metavar="COL")
-    own.add_argument("--predictors", **_NAMES, help="default: all other numeric columns")
+    own.add_argument("--predictors", **_SEVERAL, metavar="NAME", help="default: all other numeric columns")
     _reading_options(own, required=True, items=False)
 
     own = command("selection", "show what bias does to who is selected", "json", "plot")
     own.add_argument("source", metavar="MODEL.toml|FILE")
-    own.add_argument("--ratio", **_NUMBERS, metavar="R", help="shares selected overall, between 0 and 1")
-    own.add_argument("--cut-score", **_NUMBERS, metavar="S", help="select everyone at or above these scores")
+    own.add_argument("--ratio", **_SEVERAL, type=float, metavar="R", help="shares selected overall, between 0 and 1")
     own.add_argument(
-        "--group-weights", **_NUMBERS, metavar="W", help="default for a data file: the groups' sizes"
+        "--cut-score", **_SEVERAL, type=float, metavar="S", help="select everyone at or above these scores"
     )
-    own.add_argument("--item-weights", **_NUMBERS, metavar="W", help="default: all 1")
+    own.add_argument(
+        "--group-weights", **_SEVERAL, type=float, metavar="W", help="default for a data file: the groups' sizes"
+    )
+    own.add_argument("--item-weights", **_SEVERAL, type=float, metavar="W", help="default: all 1")
     _reading_options(own, required=False)
     return parser
 
@@ -148,17 +139,11 @@ def _execute(command: str, source: Any, json: bool = False, **options: Any) -> i
         study = simmi.open_study(*source)
         print(f"{study}\n\nWrote {study.report(**options)}, with figures/ and tables/ beside it.")
     else:
-        names = {
-            "samplesize": "sample_size",
-            "prediction": "prediction_bias",
-            "selection": "selection_accuracy",
-        }
+        names = {"samplesize": "sample_size", "prediction": "prediction_bias", "selection": "selection_accuracy"}
         result = getattr(simmi, names.get(command, command))(source, **options)
         print(result.to_json() if json else result)
         if hasattr(result, "folders"):
-            print(
-                f"\nThe summary and figures are in {result.folders[0]}. For more: simmi report {result.folders[0]}"
-            )
+            print(f"\nThe summary and figures are in {result.folders[0]}. For more: simmi report {result.folders[0]}")
         if failure := getattr(result, "failure", None):
             return _fail(f"no verdict: {failure}", 1)
     return 0
@@ -189,8 +174,6 @@ def main(arguments: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        return _fail(
-            f"{error.filename + ': ' if error.filename else ''}{error.strerror or error}.{resume}", 1
-        )
+        return _fail(f"{error.filename + ': ' if error.filename else ''}{error.strerror or error}.{resume}", 1)
     except KeyboardInterrupt as stop:
         return _fail(f"stopped.{resume}", 143 if isinstance(stop, Terminated) else 130)

@@ -36,9 +36,7 @@ def linear_loglik(data, values):
         intercepts, loadings, (mean, variance), residuals, offsets = np.split(own, np.cumsum([k, k, 2, k]))
         covariance = variance * np.outer(loadings, loadings) + np.diag(residuals)
         scores = data.of_group(g).scores.T
-        loglik += (
-            stats.multivariate_normal(intercepts + offsets + loadings * mean, covariance).logpdf(scores).sum()
-        )
+        loglik += stats.multivariate_normal(intercepts + offsets + loadings * mean, covariance).logpdf(scores).sum()
     return loglik
 
 

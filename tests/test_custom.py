@@ -22,14 +22,10 @@ def gap_method(cutoff):
 def test_a_method_runs_in_parallel_and_resumes(tmp_path):
     simmi.run(DESIGN, out=tmp_path / "a", methods=[gap_method(0.3)], jobs=2, replications=15)
     study = simmi.run(DESIGN, out=tmp_path / "a", methods=[gap_method(0.3)], jobs=2)
-    assert study.summary.equals(
-        simmi.run(DESIGN, out=tmp_path / "b", methods=[gap_method(0.3)], jobs=1).summary
-    )
+    assert study.summary.equals(simmi.run(DESIGN, out=tmp_path / "b", methods=[gap_method(0.3)], jobs=1).summary)
     row = study.summary.iloc[1]
     assert (row["method"], row["item_power"], row["item_fdr"]) == ("gaps", 1, 0) and np.isnan(row["power"])
-    assert study.failures[["reason", "count"]].to_numpy().tolist() == [
-        ["ValueError: =odd first row", row["failed"]]
-    ]
+    assert study.failures[["reason", "count"]].to_numpy().tolist() == [["ValueError: =odd first row", row["failed"]]]
     assert "odd first row" in str(study)
     with pytest.raises(simmi.InputError, match="another revision of gaps"):
         simmi.run(DESIGN, out=tmp_path / "a", methods=[gap_method(0.2)])
@@ -45,10 +41,7 @@ def test_p_values_are_adjusted_and_wrong_shapes_fail(tmp_path):
 def test_a_generator(tmp_path):
     def shifted(rng, settings):
         group = np.repeat([0, 1], settings.sizes)
-        eta = (
-            rng.normal(size=(len(group), 1)) * 1.5
-            - np.outer(group, np.arange(6) == 2) * settings.custom["shift"]
-        )
+        eta = rng.normal(size=(len(group), 1)) * 1.5 - np.outer(group, np.arange(6) == 2) * settings.custom["shift"]
         frame = pd.DataFrame((eta > rng.logistic(size=eta.shape)).astype(int), columns=list("abcdef"))
         return frame.assign(group=group), [("c", "threshold")]
 

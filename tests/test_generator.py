@@ -57,19 +57,11 @@ def test_clusters_have_their_icc():
 
 @pytest.mark.parametrize("link", ["logit", "probit"])
 def test_item_curves_with_guessing_slipping_and_dif(link):
-    items = {
-        "test__discriminations": 1.5,
-        "test__difficulties": 0.5,
-        "test__guessing": 0.2,
-        "test__slipping": 0.1,
-    }
+    items = {"test__discriminations": 1.5, "test__difficulties": 0.5, "test__guessing": 0.2, "test__slipping": 0.1}
     _, (trait,), scores = drawn(
         test__link=link, dif__items=[2], dif__difficulty=0.4, dif__discrimination_ratio=0.5, **items
     )
-    curve, bins = (
-        special.expit if link == "logit" else special.ndtr,
-        np.digitize(trait, np.linspace(-2, 1.5, 8)),
-    )
+    curve, bins = (special.expit if link == "logit" else special.ndtr, np.digitize(trait, np.linspace(-2, 1.5, 8)))
     for j, eta in enumerate([1.5 * (trait - 0.5), 0.75 * (trait - 0.9)]):
         assert np.abs(np.bincount(bins, scores[j] - 0.2 - 0.7 * curve(eta)) / np.bincount(bins)).max() < 0.018
 
@@ -93,9 +85,9 @@ def test_testlets_and_second_dimension_add_their_covariance():
 
 @pytest.mark.parametrize("mechanism", ["random", "ability", "booklet"])
 def test_missing_answers(mechanism):
-    frame = simmi.generate(
-        scenario(sample__n=30_000, missing__rate=1 / 3, missing__mechanism=mechanism)
-    ).drop(columns="group")
+    frame = simmi.generate(scenario(sample__n=30_000, missing__rate=1 / 3, missing__mechanism=mechanism)).drop(
+        columns="group"
+    )
     np.testing.assert_allclose(frame.isna().mean(), 1 / 3, atol=0.01)
     correlation = frame.isna().iloc[:, :3].sum(axis=1).corr(frame["y6"].astype(float))
     assert correlation < -0.2 if mechanism == "ability" else abs(correlation) < 0.02
@@ -115,26 +107,17 @@ def test_missing_answers(mechanism):
 )
 def test_placement(dif, items):
     truth = population(dif=dif | {"threshold": 0.5}, test__loadings=[2, 1, 0.5, 3, 1, 1]).truth
-    assert (
-        (np.flatnonzero(truth.items) + 1).tolist() == (np.flatnonzero(truth.parameters) + 1).tolist() == items
-    )
+    assert (np.flatnonzero(truth.items) + 1).tolist() == (np.flatnonzero(truth.parameters) + 1).tolist() == items
 
 
 def test_sizes_by_item_group_and_direction():
-    dif = {
-        "items": [1, 3],
-        "groups": [2, 3],
-        "threshold": [[0.1, 0.2], [0.3, 0.4]],
-        "direction": "alternating",
-    }
+    dif = {"items": [1, 3], "groups": [2, 3], "threshold": [[0.1, 0.2], [0.3, 0.4]], "direction": "alternating"}
     thresholds = population(sample__means=[0, 0, 0], dif=dif).thresholds
     np.testing.assert_allclose((thresholds - thresholds[0])[:, [0, 2]], [[0, 0], [0.1, -0.2], [0.3, -0.4]])
 
 
 def test_truth_comes_from_the_generating_model():
-    ratio = population(
-        test__difficulties=[1, 0, 1, 1, 1, 1], dif__items=[1, 2], dif__discrimination_ratio=1.5
-    ).truth
+    ratio = population(test__difficulties=[1, 0, 1, 1, 1, 1], dif__items=[1, 2], dif__discrimination_ratio=1.5).truth
     assert np.flatnonzero(ratio.parameters).tolist() == [0, 6, 7]
     assert population(dif__items=[1], dif__loading=0.5, analysis__model="1pl").truth.parameters is None
     second = {"items": [2], "loading": 1.0, "correlation": 0.4}
@@ -154,9 +137,7 @@ def test_effect_size_against_simulation():
 
 
 def test_distributions_are_drawn_afresh():
-    loadings = np.array(
-        [population(r, test__loadings={"lognormal": [0.2, 0.3]}).loadings[0] for r in range(1, 400)]
-    )
+    loadings = np.array([population(r, test__loadings={"lognormal": [0.2, 0.3]}).loadings[0] for r in range(1, 400)])
     assert (np.log(loadings).mean(), np.log(loadings).std()) == pytest.approx((0.2, 0.3), abs=0.02)
     assert len(np.unique(loadings)) == loadings.size
 
@@ -165,8 +146,7 @@ def test_only_what_generates_the_data_changes_a_draw():
     first = simmi.generate(scenario())
     assert first.equals(
         simmi.generate(
-            scenario(title="x", analysis={"model": "1pl", "level": 0.1}, grid={"sample.n": [100, 300]}),
-            cell=2,
+            scenario(title="x", analysis={"model": "1pl", "level": 0.1}, grid={"sample.n": [100, 300]}), cell=2
         )
     )
     assert not first.equals(simmi.generate(scenario(seed=2))) and not first.equals(

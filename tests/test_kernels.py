@@ -89,9 +89,7 @@ def test_likelihood_gradient_and_information(shape):
     loglik, gradient = loglik_and_gradient(problem, values)
     assert loglik == pytest.approx(oracle(values), abs=1e-8)
     np.testing.assert_allclose(gradient[moving], finite_differences(oracle, values)[moving], atol=1e-5)
-    again, score, information, _ = observed_information(
-        problem, model.patterns[0], values, np.zeros(len(rule))
-    )
+    again, score, information, _ = observed_information(problem, model.patterns[0], values, np.zeros(len(rule)))
     assert again == pytest.approx(loglik, abs=1e-8)
     np.testing.assert_allclose(score, gradient, atol=5e-3)  # it passes over 2e-6 of each posterior
     hessian = finite_differences(lambda at: loglik_and_gradient(problem, at)[1], values)
@@ -148,10 +146,7 @@ def test_search_against_every_subset(groups, replication):
     model = model_of(replication, sample__n=4000, **dif)
     tested = model.hypotheses()
     problem = Quadratic(
-        *model.quadratic(model.m0.nearby, tested),
-        tested.bounds,
-        tested.family,
-        *price_list(tested, 0.05, "bh"),
+        *model.quadratic(model.m0.nearby, tested), tested.bounds, tested.family, *price_list(tested, 0.05, "bh")
     )
     subsets = [s for size in range(6) for s in itertools.combinations(range(12), size)]
     scores = np.array([naive.subset_score(problem, s) for s in subsets])
@@ -207,9 +202,7 @@ def test_wald_tests():
     differences, covariance = np.append(rng.normal(size=3), np.nan), np.cov(rng.normal(size=(4, 20)))
     statistic, df, _ = wald_tests(differences, covariance, np.arange(4), np.array([0, 1, 4]))
     assert df.tolist() == [1, 2]
-    assert statistic[1] == pytest.approx(
-        differences[1:3] @ np.linalg.solve(covariance[1:3, 1:3], differences[1:3])
-    )
+    assert statistic[1] == pytest.approx(differences[1:3] @ np.linalg.solve(covariance[1:3, 1:3], differences[1:3]))
 
 
 def test_bisquare_finds_the_global_minimum():
@@ -223,15 +216,8 @@ def test_bisquare_finds_the_global_minimum():
 @pytest.mark.parametrize("probit", [False, True])
 def test_drawing(probit):
     rng = np.random.default_rng(0)
-    traits, loadings, thresholds = (
-        rng.normal(size=(2, 1203)),
-        rng.normal(size=(2, 3, 2)),
-        rng.normal(size=(2, 3)),
-    )
-    limits, bits = (
-        np.array([[0, 1], [0.2, 1], [0.1, 0.9]]),
-        rng.integers(2**32, size=3 * 1203, dtype=np.uint32),
-    )
+    traits, loadings, thresholds = (rng.normal(size=(2, 1203)), rng.normal(size=(2, 3, 2)), rng.normal(size=(2, 3)))
+    limits, bits = (np.array([[0, 1], [0.2, 1], [0.1, 0.9]]), rng.integers(2**32, size=3 * 1203, dtype=np.uint32))
     group = (np.arange(1203) >= 600).astype(int)
     eta = np.einsum("ijf,fi->ji", loadings[group], traits) - thresholds[group].T
     chance = limits[:, :1] + np.diff(limits) * (special.ndtr if probit else special.expit)(eta)

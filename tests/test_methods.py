@@ -32,10 +32,7 @@ def test_logistic_regression_against_statsmodels(groups):
 def test_purified_mantel_haenszel_against_statsmodels():
     model = model_of(sample__n=3000, dif__items=[2], dif__threshold=1.5, test__items=8, test__loadings=1.3)
     found, scores = verdict("mantel-haenszel+none", model), model.data.scores
-    assert (
-        found.flagged[1]
-        and found.flagged.sum() < verdict("mantel-haenszel+none+unpurified", model).flagged.sum()
-    )
+    assert found.flagged[1] and found.flagged.sum() < verdict("mantel-haenszel+none+unpurified", model).flagged.sum()
     for j, y in enumerate(scores):
         total = scores[~found.flagged | (np.arange(8) == j)].sum(axis=0)
         cells = np.zeros((9, 2, 2))
@@ -60,9 +57,7 @@ def test_anchored_against_an_independent_maximiser():
 
     def top(free):
         slots = with_extras(model.slots, model.hypotheses().extras_of([free])[0])
-        return naive.maximum(
-            lambda at: naive.binary_loglik(model.data, model.spec, at, *grid), model.m0.values, slots
-        )
+        return naive.maximum(lambda at: naive.binary_loglik(model.data, model.spec, at, *grid), model.m0.values, slots)
 
     assert found.df.tolist() == [0, 1, 1, 0] * 2
     assert found.statistic[1] == pytest.approx(2 * (top([1, 2, 5, 6]) - top([2, 5, 6])), abs=2e-3)
@@ -80,14 +75,7 @@ def test_anchored_against_an_independent_maximiser():
 )
 def test_every_method_finds_a_large_bias(shape):
     model = model_of(test__items=10, sample__n=2500, dif__items=[3], dif__threshold=1.2, **shape)
-    for name in [
-        *ALL,
-        "raykov+joint+holm",
-        "stepwise+joint",
-        "wald2+joint",
-        "robust+joint+by",
-        "anchored+joint",
-    ]:
+    for name in [*ALL, "raykov+joint+holm", "stepwise+joint", "wald2+joint", "robust+joint+by", "anchored+joint"]:
         found = verdict(name, model, anchors=(0, 1, 8, 9))
         assert found.flagged[2] and np.nanargmin(found.p) == 2, name
 
@@ -104,21 +92,14 @@ def test_stepwise_and_robust_clear_what_the_published_procedure_accuses(tmp_path
     summary = simmi.run(design, out=tmp_path, jobs=1).summary.set_index("method")
     assert summary.at["raykov-bh", "fdr"] > 0.5
     assert summary.at["stepwise", "fdr"] < 0.05 and summary.at["stepwise", "power"] > 0.95
-    assert (
-        abs(summary.at["stepwise", "latent_mean_bias"])
-        < 0.02
-        < abs(summary.at["raykov-bh", "latent_mean_bias"])
-    )
+    assert abs(summary.at["stepwise", "latent_mean_bias"]) < 0.02 < abs(summary.at["raykov-bh", "latent_mean_bias"])
     assert summary.at["robust", "fdr"] < summary.at["raykov-bh", "fdr"] / 2
 
 
 @pytest.mark.parametrize("name", ALL)
 def test_each_method_reports_beside_the_papers_table(name):
     found = simmi.analyze(
-        PAPER_DATA,
-        group="group",
-        method=name,
-        anchors=["y2", "y3", "y6", "y7", "y9"] if name == "anchored" else None,
+        PAPER_DATA, group="group", method=name, anchors=["y2", "y3", "y6", "y7", "y9"] if name == "anchored" else None
     )
     assert "y1" in found.flagged_items and str(found).startswith("Verdict: DIF")
     assert found.tests["statistic"][0] == pytest.approx(16.061, abs=2e-3)

@@ -35,9 +35,7 @@ def exact_sample(intercept):
     noise = np.linalg.qr(noise - noise.mean(axis=0))[0] * np.sqrt(50)
     loadings = np.array([0.4, 0.6])
     scores = noise @ np.linalg.cholesky(np.outer(loadings, loadings) + np.diag([0.24, 0.22])).T
-    frame = pd.DataFrame(
-        np.vstack([scores + 0.5 + loadings, scores + np.array([0.5, intercept])]), columns=["y", "z"]
-    )
+    frame = pd.DataFrame(np.vstack([scores + 0.5 + loadings, scores + np.array([0.5, intercept])]), columns=["y", "z"])
     return frame.assign(group=np.repeat(["g1", "g2"], 50))
 
 
@@ -92,9 +90,7 @@ def test_an_inadmissible_solution_says_so():
         Responses(np.ascontiguousarray(data[["y", "z"]].T), np.array([0, 50, 100]), ("y", "z"), ("a", "b")),
         Specification(2, "linear"),
     )
-    assert not rung(model, "case_one").admissible and rung(model, "case_one").chisq == pytest.approx(
-        0, abs=1e-6
-    )
+    assert not rung(model, "case_one").admissible and rung(model, "case_one").chisq == pytest.approx(0, abs=1e-6)
 
 
 def test_rescaling_changes_no_test():
@@ -102,9 +98,7 @@ def test_rescaling_changes_no_test():
     scaled = data.assign(z2=data["z2"] * 1000 + 1e6, y=data["y"] / 1000)
     first, second = (simmi.prediction_bias(one, group="group", criterion="y") for one in (data, scaled))
     np.testing.assert_allclose(first.models["chisq"], second.models["chisq"], atol=1e-6)
-    np.testing.assert_allclose(
-        first.regression_tests["statistic"], second.regression_tests["statistic"], atol=1e-6
-    )
+    np.testing.assert_allclose(first.regression_tests["statistic"], second.regression_tests["statistic"], atol=1e-6)
     first, second = (simmi.analyze(one, group="group", model="linear").tests for one in (data, scaled))
     np.testing.assert_allclose(first[["statistic", "evidence"]], second[["statistic", "evidence"]], atol=1e-6)
 
@@ -114,9 +108,7 @@ def test_awkward_continuous_data(tmp_path, capsys):
     found = simmi.prediction_bias(
         data.assign(z1=data["z1"].mask(data.index < 3), name="x"), group="group", criterion="y"
     )
-    assert "3 people with a missing value" in " ".join(str(found).split()) and found.reading.left_out == (
-        "name",
-    )
+    assert "3 people with a missing value" in " ".join(str(found).split()) and found.reading.left_out == ("name",)
     awkward = {
         "constant": data.assign(z4=1.0),
         "collinear": data.assign(z4=data["z1"] - data["z2"]),
@@ -124,9 +116,7 @@ def test_awkward_continuous_data(tmp_path, capsys):
     }
     for words, frame in awkward.items():
         frame.to_csv(tmp_path / "a.csv", index=False)
-        assert words in refusal(
-            capsys, "prediction", tmp_path / "a.csv", "--group", "group", "--criterion", "y"
-        )
+        assert words in refusal(capsys, "prediction", tmp_path / "a.csv", "--group", "group", "--criterion", "y")
     for ratio in (0, 1, 25):
         assert "between 0 and 1" in refusal(capsys, "selection", EXAMPLE, "--ratio", ratio)
 
@@ -150,9 +140,7 @@ def test_binary_selection_against_ten_million_people():
         "groups": groups,
     }
     found, rng = simmi.selection_accuracy(model, ratio=0.2).table, np.random.default_rng(0)
-    traits = [
-        rng.normal(g.get("mean", 0), g.get("variance", 1) ** 0.5, int(g["weight"] * 1e7)) for g in groups
-    ]
+    traits = [rng.normal(g.get("mean", 0), g.get("variance", 1) ** 0.5, int(g["weight"] * 1e7)) for g in groups]
     scores = [
         sum(
             w * (rng.random(len(t)) < special.expit(a * t - b))
@@ -164,13 +152,7 @@ def test_binary_selection_against_ten_million_people():
     cut_z, cut_w = (np.quantile(np.concatenate(values), 0.8) for values in (scores, traits))
     for row, score, trait in zip(found.itertuples(), scores, traits):
         taken, able = score > cut_z, trait > cut_w
-        expected = [
-            taken.mean(),
-            (taken & able).mean(),
-            taken[able].mean(),
-            (~taken[~able]).mean(),
-            able[taken].mean(),
-        ]
+        expected = [taken.mean(), (taken & able).mean(), taken[able].mean(), (~taken[~able]).mean(), able[taken].mean()]
         assert [row.selected, row.true_positive, row.sensitivity, row.specificity, row.ppv] == pytest.approx(
             expected, abs=2e-3
         )
@@ -179,9 +161,7 @@ def test_binary_selection_against_ten_million_people():
 
 def test_a_cut_score_and_its_ratio_agree():
     by_ratio = simmi.selection_accuracy(EXAMPLE, ratio=0.3).table
-    by_score = simmi.selection_accuracy(
-        tomllib.loads(EXAMPLE.read_text()), cut_score=by_ratio["cut_z"][0]
-    ).table
+    by_score = simmi.selection_accuracy(tomllib.loads(EXAMPLE.read_text()), cut_score=by_ratio["cut_z"][0]).table
     pd.testing.assert_frame_equal(by_ratio, by_score)
 
 

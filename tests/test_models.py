@@ -25,8 +25,7 @@ def oracle_statistic(model, h, points):
 
     slots = with_extras(model.slots, tested.extras_of([[h]])[0])
     return 2 * (
-        naive.maximum(loglik, scan.releases.values[h], slots)
-        - naive.maximum(loglik, model.m0.values, model.slots)
+        naive.maximum(loglik, scan.releases.values[h], slots) - naive.maximum(loglik, model.m0.values, model.slots)
     )
 
 
@@ -83,8 +82,7 @@ def test_three_factors_with_a_cross_loading():
     assert len(scan.statistic) == 19 and model.integration_error() is None
     h = int(scan.statistic.argmax())
     base, freed = (
-        naive.binary_loglik(model.data, model.spec, at, *grid)
-        for at in (model.m0.values, scan.releases.values[h])
+        naive.binary_loglik(model.data, model.spec, at, *grid) for at in (model.m0.values, scan.releases.values[h])
     )
     assert (model.m0.loglik, scan.statistic[h]) == pytest.approx((base, 2 * (freed - base)), abs=2e-3)
 
@@ -158,9 +156,7 @@ def test_m2_against_the_full_table():
         )
         y = model.data.of_group(g).scores
         residuals += list([(y[i] * y[j]).mean() for i in range(4) for j in range(i, 4)] - margins @ p)
-    form = precision - precision @ slopes @ np.linalg.solve(
-        slopes.T @ precision @ slopes, slopes.T @ precision
-    )
+    form = precision - precision @ slopes @ np.linalg.solve(slopes.T @ precision @ slopes, slopes.T @ precision)
     found = overall_fit.m2(model)
     assert (found["chi2"], found["df"]) == (pytest.approx(residuals @ form @ residuals, abs=1e-3), 10)
 

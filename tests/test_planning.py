@@ -35,14 +35,8 @@ def test_the_answer_holds_in_an_independent_run(tmp_path, capsys):
     found = cli_json(
         capsys, "samplesize", write_toml(tmp_path / "s.toml", DESIGN), "--method", "raykov-bh", "--jobs", 1
     )
-    assert found["n_interval"][0] <= found["n"][0] <= found["n_interval"][1] and found["n"][1] == -(
-        -found["n"][0] // 2
-    )
-    assert (
-        found["fdr"] > 0.075
-        and not found["fdr_acceptable"]
-        and found["fdr_ceiling_status"] in ("inside", "below")
-    )
+    assert found["n_interval"][0] <= found["n"][0] <= found["n_interval"][1] and found["n"][1] == -(-found["n"][0] // 2)
+    assert found["fdr"] > 0.075 and not found["fdr_acceptable"] and found["fdr_ceiling_status"] in ("inside", "below")
     check = DESIGN | {
         "seed": 9,
         "replications": 5000,
@@ -54,24 +48,18 @@ def test_the_answer_holds_in_an_independent_run(tmp_path, capsys):
 
 def test_the_reverse_question_undoes_the_first():
     forward = simmi.sample_size(DESIGN, large_sample=True)
-    assert simmi.sample_size(DESIGN, n=forward.n, large_sample=True).dif["threshold"] == pytest.approx(
-        0.8, abs=0.03
-    )
+    assert simmi.sample_size(DESIGN, n=forward.n, large_sample=True).dif["threshold"] == pytest.approx(0.8, abs=0.03)
     assert str(forward.n[1]) in forward.paragraph.replace(",", "")
 
 
 def test_any_needs_fewer_people_than_all():
     design = DESIGN | {"dif": {"items": [2, 3], "threshold": 0.8}, "test": {"items": 9}}
-    sizes = [
-        simmi.sample_size(design, measure=one, large_sample=True).n[0] for one in ("any", "parameter", "all")
-    ]
+    sizes = [simmi.sample_size(design, measure=one, large_sample=True).n[0] for one in ("any", "parameter", "all")]
     assert sizes[0] < sizes[1] < sizes[2]
 
 
 def test_a_pilot_gives_the_items_and_the_allocation(capsys):
-    found = cli_json(
-        capsys, "samplesize", "--pilot", PAPER_DATA, "--group", "group", "--dif", 0.5, "--large-sample"
-    )
+    found = cli_json(capsys, "samplesize", "--pilot", PAPER_DATA, "--group", "group", "--dif", 0.5, "--large-sample")
     assert found["scenario"]["test"]["items"] == 9 and found["n"][1] / found["n"][0] == pytest.approx(
         744 / 771, abs=0.01
     )

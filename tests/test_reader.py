@@ -18,9 +18,7 @@ CLEAN = read_responses(DATA, group="group").responses
 
 def assert_clean(source, **options):
     found = read_responses(source, group="group", **options)
-    assert np.array_equal(found.responses.scores, CLEAN.scores) and np.array_equal(
-        found.responses.bounds, CLEAN.bounds
-    )
+    assert np.array_equal(found.responses.scores, CLEAN.scores) and np.array_equal(found.responses.bounds, CLEAN.bounds)
     return found
 
 
@@ -97,11 +95,7 @@ def with_cell(value, rows=7):
         (DATA.rename(columns={"group": "groups"}), [], ["groups"]),
         (DATA.iloc[:0], [], ["no data"]),
         (pd.DataFrame(), [], ["empty"]),
-        (
-            pd.concat([DATA["group"], *[DATA[ITEMS].add_suffix(f"_{i}") for i in range(40)]], axis=1),
-            [],
-            ["limit"],
-        ),
+        (pd.concat([DATA["group"], *[DATA[ITEMS].add_suffix(f"_{i}") for i in range(40)]], axis=1), [], ["limit"]),
         (DATA, ["--reference", "G3"], ["G3"]),
         (DATA, ["--items", "y1", "y2", "y33"], ["y33", "y3"]),
         (DATA, ["--factor", "a=y1", "--factor", "b=y2,y3,y4"], ["not identified"]),
@@ -132,6 +126,5 @@ def test_continuous_scores_are_read_exactly(tmp_path):
     for options in ({}, {"sep": ";", "decimal": ","}):
         frame.to_csv(tmp_path / "a.csv", **options)
         assert np.array_equal(
-            read_responses(tmp_path / "a.csv", group="group", continuous=True).responses.scores.T,
-            frame.iloc[:, :3],
+            read_responses(tmp_path / "a.csv", group="group", continuous=True).responses.scores.T, frame.iloc[:, :3]
         )

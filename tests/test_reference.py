@@ -42,9 +42,7 @@ def test_binary_case(case, capsys, tmp_path):
         expected["groups"] = list(labels.values())
     found = cli_json(capsys, "analyze", source, "--group", "group", *options)
     about_the_case = ("case", "description", "source", "licence", "software", "generating", "numerics")
-    assert_agrees(
-        found, {key: value for key, value in expected.items() if key not in about_the_case}, binary_tolerance
-    )
+    assert_agrees(found, {key: value for key, value in expected.items() if key not in about_the_case}, binary_tolerance)
 
 
 def test_order_of_rows_and_columns_changes_nothing():

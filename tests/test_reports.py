@@ -28,10 +28,7 @@ def test_names_stay_text_in_the_report_and_plots(tmp_path):
 
 def test_the_summary_explains_a_disagreement():
     text = " ".join(str(simmi.analyze(PAPER_DATA, group="group")).split())
-    assert (
-        text.startswith("Verdict: DIF in 2 of 9 items: y1 threshold")
-        and "makes clean items look biased" in text
-    )
+    assert text.startswith("Verdict: DIF in 2 of 9 items: y1 threshold") and "makes clean items look biased" in text
 
 
 def test_effects_add_up():
@@ -39,9 +36,7 @@ def test_effects_add_up():
     totals = pd.read_csv(PAPER_DATA).groupby("group").mean().sum(axis=1)
     assert found.total_score["gap"][0] == pytest.approx(totals["g2"] - totals["g1"], abs=1e-9)
     assert found.effects["favours"][0] == "g2"
-    assert found.total_score["due_to_bias"][0] == pytest.approx(
-        found.effects["expected_score_difference"].sum()
-    )
+    assert found.total_score["due_to_bias"][0] == pytest.approx(found.effects["expected_score_difference"].sum())
     assert found.latent_means["after"][0] < found.latent_means["before"][0]
 
 
@@ -86,7 +81,5 @@ def test_millsap_plots():
     selection = simmi.selection_accuracy(ROOT / "simmi/examples/millsap.toml")
     assert len(selection.plot_quadrants(0.25, ax=new_axes()).lines) == 4
     assert len(selection.plot_index("ppv", ax=new_axes()).lines) == 4
-    prediction = simmi.prediction_bias(
-        HERE / "published/linear/p3_case_one/data.csv", group="group", criterion="y"
-    )
+    prediction = simmi.prediction_bias(HERE / "published/linear/p3_case_one/data.csv", group="group", criterion="y")
     assert len(prediction.plot(ax=new_axes()).lines) == 2 and "<table>" in prediction._repr_html_()

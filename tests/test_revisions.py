@@ -41,14 +41,8 @@ def current():
         model = model_for(data, cell.settings.spec)
         for method in cell.methods:
             verdict = method.decide(model)
-            numbers = [
-                verdict.statistic,
-                verdict.flagged,
-                [] if verdict.evidence is None else verdict.evidence,
-            ]
-            results[f"{method.name} {method.revision}"] = (
-                np.nan_to_num(np.concatenate(numbers)).round(5).tolist()
-            )
+            numbers = [verdict.statistic, verdict.flagged, [] if verdict.evidence is None else verdict.evidence]
+            results[f"{method.name} {method.revision}"] = np.nan_to_num(np.concatenate(numbers)).round(5).tolist()
     return results
 
 

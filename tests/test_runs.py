@@ -70,11 +70,7 @@ def test_summary_follows_from_the_records(whole):
 
 def test_jobs_and_top_ups_change_nothing(whole, tmp_path):
     assert summary_of(DESIGN, tmp_path / "two", jobs=2) == whole[1]
-    part = DESIGN | {
-        "replications": 50,
-        "grid": GRID | {"sample.n": [400]},
-        "analysis": {"methods": ["raykov-bh"]},
-    }
+    part = DESIGN | {"replications": 50, "grid": GRID | {"sample.n": [400]}, "analysis": {"methods": ["raykov-bh"]}}
     summary_of(part, tmp_path / "grown")
     earlier = chunks(tmp_path / "grown")
     assert summary_of(DESIGN, tmp_path / "grown") == whole[1]
@@ -85,9 +81,7 @@ def test_jobs_and_top_ups_change_nothing(whole, tmp_path):
 
 def test_asking_for_less_loses_nothing(finished):
     study = simmi.run(DESIGN | {"grid": GRID | {"sample.n": [400]}}, out=finished, replications=10)
-    assert study.summary["sample.n"].tolist() == [400] * 6 + [100] * 6 and set(
-        study.summary["replications"]
-    ) == {120}
+    assert study.summary["sample.n"].tolist() == [400] * 6 + [100] * 6 and set(study.summary["replications"]) == {120}
 
 
 def test_shards_in_one_folder_or_several(whole, tmp_path):
@@ -96,14 +90,7 @@ def test_shards_in_one_folder_or_several(whole, tmp_path):
         assert summary_of(DESIGN, tmp_path / str(i), shard=f"{i}/3") != whole[1]
     assert together == whole[1]
     assert (
-        main(
-            [
-                "report",
-                *(str(tmp_path / name) for name in ("1", "2", "3", "one")),
-                "--out",
-                str(tmp_path / "merged"),
-            ]
-        )
+        main(["report", *(str(tmp_path / name) for name in ("1", "2", "3", "one")), "--out", str(tmp_path / "merged")])
         == 0
     )
     assert (tmp_path / "merged/summary.csv").read_bytes() == whole[1]
@@ -114,9 +101,7 @@ def test_another_design_is_refused(changes, whole, finished, tmp_path, capsys):
     before = (finished / "manifest.json").read_bytes()
     message = refusal(capsys, "run", write_toml(tmp_path / "s.toml", DESIGN | changes), "--out", finished)
     assert next(iter(changes)) in message and "another --out" in message
-    assert (finished / "manifest.json").read_bytes() == before and (
-        finished / "summary.csv"
-    ).read_bytes() == whole[1]
+    assert (finished / "manifest.json").read_bytes() == before and (finished / "summary.csv").read_bytes() == whole[1]
 
 
 def test_another_revision_is_refused(finished, monkeypatch):
@@ -142,16 +127,7 @@ def test_a_full_disk_stops_cleanly(whole, tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(store.Store, "add", full)
         assert (
-            main(
-                [
-                    "run",
-                    str(write_toml(tmp_path / "s.toml", DESIGN)),
-                    "--out",
-                    str(tmp_path / "out"),
-                    "--jobs",
-                    "2",
-                ]
-            )
+            main(["run", str(write_toml(tmp_path / "s.toml", DESIGN)), "--out", str(tmp_path / "out"), "--jobs", "2"])
             == 1
         )
     assert "No space left" in capsys.readouterr().err
@@ -207,12 +183,9 @@ def test_a_dask_cluster_that_loses_a_worker(long_summary, tmp_path):
         port = probe.getsockname()[1]
     address, dask = f"tcp://127.0.0.1:{port}", Path(sys.executable).with_name("dask")
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    commands = [["scheduler", "--port", str(port)]] + [
-        ["worker", address, "--nthreads", "1", "--no-nanny"]
-    ] * 2
+    commands = [["scheduler", "--port", str(port)]] + [["worker", address, "--nthreads", "1", "--no-nanny"]] * 2
     cluster = [
-        subprocess.Popen([dask, *command, *local], cwd=tmp_path, stderr=subprocess.DEVNULL)
-        for command in commands
+        subprocess.Popen([dask, *command, *local], cwd=tmp_path, stderr=subprocess.DEVNULL) for command in commands
     ]
     try:
         run = started(tmp_path, "--scheduler", address)
@@ -232,9 +205,7 @@ def test_precision_in_place_of_a_count(tmp_path):
     summary_of(design, tmp_path / "b", shard="1/2")
     assert summary_of(design, tmp_path / "b", jobs=2) == first == summary_of(design, tmp_path / "a")
     summary = pd.read_csv(tmp_path / "a/summary.csv")
-    assert (
-        summary[["fdr_mcse", "power_mcse"]].max(axis=1).le(0.018) | (summary["replications"] == 600)
-    ).all()
+    assert (summary[["fdr_mcse", "power_mcse"]].max(axis=1).le(0.018) | (summary["replications"] == 600)).all()
     assert summary["replications"].min() == 200 and summary["replications"].max() == 600
 
 
@@ -242,10 +213,7 @@ def test_dry_run_writes_nothing_and_knows_what_is_left(whole, finished, tmp_path
     fresh = simmi.run(DESIGN, out=tmp_path / "new", dry_run=True).cells
     assert not (tmp_path / "new").exists() and fresh["replications"].tolist() == [120] * 4
     assert 0.5 < fresh["bytes"].sum() / sum(path.stat().st_size for path in whole[0].glob("chunks/*")) < 2
-    assert (
-        simmi.run(DESIGN, out=finished, replications=130, dry_run=True).cells["replications"].tolist()
-        == [10] * 4
-    )
+    assert simmi.run(DESIGN, out=finished, replications=130, dry_run=True).cells["replications"].tolist() == [10] * 4
 
 
 @pytest.mark.parametrize(
@@ -253,11 +221,7 @@ def test_dry_run_writes_nothing_and_knows_what_is_left(whole, finished, tmp_path
 )
 def test_replaying_a_replication_gives_its_statistics(shape, tmp_path):
     design = scenario(
-        replications=3,
-        test__loadings={"uniform": [0.7, 1.3]},
-        sample__means=[0, 0.2, -0.2],
-        sample__n=500,
-        **shape,
+        replications=3, test__loadings={"uniform": [0.7, 1.3]}, sample__means=[0, 0.2, -0.2], sample__n=500, **shape
     )
     stored = simmi.run(design, out=tmp_path / "out").load(methods=["stepwise"]).query("replication == 3")
     assert (
@@ -281,9 +245,7 @@ def test_replaying_a_replication_gives_its_statistics(shape, tmp_path):
 def test_format_1_opens_whole():
     folder = HERE / "stores/format-1"
     expected = pd.read_csv(folder / "summary.csv")
-    pd.testing.assert_frame_equal(
-        simmi.open_study(folder).summary[expected.columns], expected, check_dtype=False
-    )
+    pd.testing.assert_frame_equal(simmi.open_study(folder).summary[expected.columns], expected, check_dtype=False)
     rows = simmi.load(folder)
     assert len(rows.drop_duplicates(["cell", "method", "replication"])) == expected["replications"].sum()
     assert rows["failure"].notna().sum() == expected["failed"].sum() > 0

@@ -35,13 +35,11 @@ from simmi.simulation.settings import Settings
         ({"grid": {"sample.n": [100, 100]}}, ["sample.n", "same"]),
         ({"grid": {"sample.n": [100, 200, -5]}}, ["sample.n", "cell 3"]),
         ({"grid": {"sample.n, seed": [[100, 1], [200]]}}, ["sample.n, seed"]),
-        ({"grid": dict.fromkeys(("sample.n", "seed"), list(range(10, 400)))}, ["limit"]),
+        ({"grid": {key: list(range(10, 400)) for key in ("sample.n", "seed")}}, ["limit"]),
     ],
 )
 def test_bad_scenarios_name_the_key_and_write_nothing(changes, words, tmp_path, capsys):
-    message = refusal(
-        capsys, "run", write_toml(tmp_path / "s.toml", scenario(**changes)), "--out", tmp_path / "out"
-    )
+    message = refusal(capsys, "run", write_toml(tmp_path / "s.toml", scenario(**changes)), "--out", tmp_path / "out")
     assert all(word in message for word in ["s.toml", *words]), message
     assert not (tmp_path / "out").exists()
 
@@ -54,12 +52,7 @@ def test_broken_toml_shows_the_line(tmp_path, capsys):
 def test_keys_are_crossed_or_vary_together():
     grid = {"sample": {"n": [100, 200]}, "dif.threshold, dif.loading": [[0.5, 0], [0, 0.4]]}
     cells = simmi.Scenario.read(scenario(dif__items=[1], grid=grid)).cells
-    assert [tuple(cell.grid.values()) for cell in cells] == [
-        (100, 0.5, 0),
-        (100, 0, 0.4),
-        (200, 0.5, 0),
-        (200, 0, 0.4),
-    ]
+    assert [tuple(cell.grid.values()) for cell in cells] == [(100, 0.5, 0), (100, 0, 0.4), (200, 0.5, 0), (200, 0, 0.4)]
 
 
 def test_items_from_a_file(tmp_path):
@@ -79,7 +72,5 @@ def test_shipped_scenarios_are_valid(path):
 def test_every_key_is_documented():
     page = (ROOT / "docs/scenarios.md").read_text()
     assert [
-        key
-        for key in known_keys(Settings)
-        if f"`{key.rpartition('.')[2]}`" not in page and f"[{key}]" not in page
+        key for key in known_keys(Settings) if f"`{key.rpartition('.')[2]}`" not in page and f"[{key}]" not in page
     ] == []

@@ -30,6 +30,4 @@ def test_imports_run_one_way():
 
 def test_help_loads_no_heavy_library():
     code = "import sys, simmi.cli; simmi.cli.main([]); print(sorted({'numpy', 'pandas', 'numba'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith(
-        "[]\n"
-    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("[]\n")

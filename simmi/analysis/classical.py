@@ -52,8 +52,6 @@ def mantel_haenszel_table(model: BinaryModel) -> pd.DataFrame:
             "p_uncorrected": p,
         }
         tables.append(
-            pd.DataFrame(
-                columns | {"ets_delta": delta, "ets_class": np.where(np.isnan(plain), None, classes)}
-            )
+            pd.DataFrame(columns | {"ets_delta": delta, "ets_class": pd.Series(classes).mask(np.isnan(plain))})
         )
     return pd.concat(tables, ignore_index=True)

@@ -30,18 +30,14 @@ def prepared(reading: Reading, spec: Specification) -> Model:
     """The model, unless constant items or a lack of overlap leave it unidentified."""
     model = model_for(reading.responses, spec)
     if (varying := int(model.usable.any(axis=0).sum())) < 3:
-        raise InputError(
-            f"the model is not identified: it needs three items that vary, and there are {varying}"
-        )
+        raise InputError(f"the model is not identified: it needs three items that vary, and there are {varying}")
     for loads in spec.loads.T:
         answered, linked = model.usable[:, loads], np.arange(len(model.usable)) == 0
         for _ in linked:
             linked = linked | answered[:, answered[linked].any(axis=0)].any(axis=1)
         if not linked.all():
             group = reading.responses.groups[linked.argmin()]
-            raise InputError(
-                f"the model is not identified: group '{group}' shares no item with the reference group"
-            )
+            raise InputError(f"the model is not identified: group '{group}' shares no item with the reference group")
     return model
 
 
@@ -78,9 +74,7 @@ def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], met
     tests = scan_table(model, factors, method.options.level, found["m0"].get("fit"))
     tests["flagged"] = None
     if verdict:
-        tests["flagged"] = (
-            verdict.flagged[model.hypotheses().item] if verdict.unit == "item" else verdict.flagged
-        )
+        tests["flagged"] = verdict.flagged[model.hypotheses().item] if verdict.unit == "item" else verdict.flagged
         found["decisions"] = _decisions(model, factors, method, verdict)
         if verdict.rivals and verdict.unit == "parameter":
             tests["evidence"] = verdict.evidence
@@ -102,16 +96,10 @@ def _fit_of_m0(model: Model) -> dict[str, Any]:
         return {"fit": {"chi2": scalar.chisq, "df": scalar.df, "p": scalar.pvalue}}
     assert isinstance(model, BinaryModel)
     limited = _unless_failed(lambda: overall_fit.m2(model))
-    return {
-        "fit": overall_fit.g_squared(model),
-        "m2": limited,
-        "integration_error": model.integration_error(),
-    }
+    return {"fit": overall_fit.g_squared(model), "m2": limited, "integration_error": model.integration_error()}
 
 
-def _consequences(
-    model: Model, factors: tuple[str, ...], verdict: Verdict, m0: fits.Described
-) -> dict[str, Any]:
+def _consequences(model: Model, factors: tuple[str, ...], verdict: Verdict, m0: fits.Described) -> dict[str, Any]:
     try:
         final = final_model(model, verdict) if verdict.flagged.any() else m0
     except NoSolution as failure:
@@ -125,14 +113,10 @@ def _consequences(
 
 
 def _decisions(model: Model, factors: tuple[str, ...], method: Method, verdict: Verdict) -> pd.DataFrame:
-    table = (
-        labels(model, factors) if verdict.unit == "parameter" else pd.DataFrame({"item": model.data.items})
-    )
+    table = labels(model, factors) if verdict.unit == "parameter" else pd.DataFrame({"item": model.data.items})
     table = table.assign(statistic=verdict.statistic, df=verdict.df, p=verdict.p)
     if verdict.evidence is None:
-        return table.assign(
-            p_adjusted=adjusted(verdict.p, method.options.adjustment), flagged=verdict.flagged
-        )
+        return table.assign(p_adjusted=adjusted(verdict.p, method.options.adjustment), flagged=verdict.flagged)
     return table.assign(evidence=verdict.evidence, flagged=verdict.flagged)
 
 
@@ -146,9 +130,5 @@ def _rivals(scores: dict[tuple[int, ...], float], decisions: pd.DataFrame) -> pd
     """The best set, and other explanations that score almost as well."""
     ranking, names = sorted(scores.items(), key=lambda entry: -entry[1]), names_of(decisions)
     best, top = ranking[0]
-    close = [
-        (s, score) for s, score in ranking[1:] if best and top - score < _CLOSE and not set(s) < set(best)
-    ]
-    return pd.DataFrame(
-        [{"freed": [names[h] for h in s], "score": score} for s, score in [ranking[0], *close[:5]]]
-    )
+    close = [(s, score) for s, score in ranking[1:] if best and top - score < _CLOSE and not set(s) < set(best)]
+    return pd.DataFrame([{"freed": [names[h] for h in s], "score": score} for s, score in [ranking[0], *close[:5]]])

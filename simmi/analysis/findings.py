@@ -70,10 +70,6 @@ class Findings:
             {"method": self.method.name, "failure": self.failure, "flagged_items": self.flagged_items}
             | self.reading.to_dict()
             | {"model": model, "m0": self.m0, "alpha": self.method.options.level, "tests": self.tests}
-            | {
-                "n_rejected": self.tests["reject"].sum(),
-                "final": self.final,
-                "single_group_wls": self.single_group_wls,
-            }
+            | {"n_rejected": self.tests["reject"].sum(), "final": self.final, "single_group_wls": self.single_group_wls}
             | {name: table if len(table := getattr(self, name)) else None for name in tables}
         )

@@ -76,16 +76,10 @@ def record(model: Model, fit: Described, shared: bool) -> dict[str, Any]:
     def shaped(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         arrays = arrays | {"loadings": own_loadings(arrays["loadings"], model.spec.loads)}
         by_group = ("latent_means", "latent_covariances", "residual_variances")
-        return {
-            name: array[0] if shared and name not in by_group else array for name, array in arrays.items()
-        }
+        return {name: array[0] if shared and name not in by_group else array for name, array in arrays.items()}
 
     solution = fit.solution
-    head = {
-        "converged": True,
-        "boundary": solution.trouble or None,
-        "loglik": solution.loglik + model.loglik_offset,
-    }
+    head = {"converged": True, "boundary": solution.trouble or None, "loglik": solution.loglik + model.loglik_offset}
     return head | {"n_parameters": len(fit.covariance)} | shaped(fit.estimates) | {"se": shaped(fit.errors)}
 
 

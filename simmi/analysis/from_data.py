@@ -46,9 +46,7 @@ def stepwise_fit(reading: Reading, spec: Specification) -> tuple[Model, Verdict,
         raise InputError(f"the model cannot be fitted: {failure}") from None
 
 
-def fitted_selection(
-    reading: Reading, spec: Specification
-) -> tuple[SelectionModel, list[Curves], dict[str, Any]]:
+def fitted_selection(reading: Reading, spec: Specification) -> tuple[SelectionModel, list[Curves], dict[str, Any]]:
     """The model, draws of its parameters from their normal approximation, and what to report of the fit."""
     model, verdict, fit = stepwise_fit(reading, spec)
     data, (values, _, slots, _, trouble) = model.data, fit.solution
@@ -58,18 +56,8 @@ def fitted_selection(
         np.zeros(len(fit.covariance)), fit.covariance, _DRAWS, method="eigh"
     )
     draws = [fits.curves_of(model, values + np.where(slots >= 0, step[slots], 0)) for step in steps]
-    draws = [
-        one for one in draws if (one.covariances > 0).all() and (one.noise is None or (one.noise > 0).all())
-    ]
+    draws = [one for one in draws if (one.covariances > 0).all() and (one.noise is None or (one.noise > 0).all())]
     test = SelectionModel(
-        data.items,
-        data.groups,
-        data.sizes / data.sizes.sum(),
-        np.ones(spec.n_items),
-        fits.curves_of(model, values),
+        data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(spec.n_items), fits.curves_of(model, values)
     )
-    return (
-        test,
-        draws,
-        {"reading": reading, "flagged": tuple(names_of(labels(model, ("",))[verdict.flagged]))},
-    )
+    return (test, draws, {"reading": reading, "flagged": tuple(names_of(labels(model, ("",))[verdict.flagged]))})

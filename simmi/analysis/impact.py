@@ -16,10 +16,7 @@ SELECTION_RATIO = 0.25
 
 def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: Described) -> pd.DataFrame:
     groups = model.data.groups
-    columns: dict[str, Any] = {
-        "group": np.repeat(groups[1:], len(factors)),
-        "factor": factors * (len(groups) - 1),
-    }
+    columns: dict[str, Any] = {"group": np.repeat(groups[1:], len(factors)), "factor": factors * (len(groups) - 1)}
     for name, fit in (("before", m0), ("after", final)):
         columns[name] = fit.estimates["latent_means"][1:].ravel()
         columns[f"{name}_se"] = fit.errors["latent_means"][1:].ravel()
@@ -31,9 +28,7 @@ def _observed_gaps(model: Model) -> np.ndarray:
     if isinstance(model, BinaryModel):
         means = model.ones / np.where(model.answered, model.answered, np.nan)
     else:
-        means = (
-            np.add.reduceat(model.data.scores, model.data.bounds[:-1], axis=1).T / model.data.sizes[:, None]
-        )
+        means = np.add.reduceat(model.data.scores, model.data.bounds[:-1], axis=1).T / model.data.sizes[:, None]
     return np.nansum(means[1:] - means[0], axis=1)
 
 
@@ -44,25 +39,18 @@ def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[st
         return {"curves": curves}
     rows = []
     for j in flagged:
-        for g in np.flatnonzero(model.usable[1:, j]) + 1:
+        for g in (np.flatnonzero(model.usable[1:, j]) + 1).tolist():
             effect = item_effect(curves, data.sizes.tolist(), j, g)
             favoured = data.groups[g if effect.difference > 0 else 0]
             rows.append((data.items[j], data.groups[g], favoured, *effect))
     effects = pd.DataFrame(rows, columns=["item", "group", "favours", "expected_score_difference", "dmacs"])
-    bias = (
-        effects.groupby("group")["expected_score_difference"].sum().reindex(data.groups[1:], fill_value=0.0)
-    )
+    bias = effects.groupby("group")["expected_score_difference"].sum().reindex(data.groups[1:], fill_value=0.0)
     gaps = _observed_gaps(model)
     total_score = pd.DataFrame({"group": data.groups[1:], "gap": gaps, "due_to_bias": bias.to_numpy()})
     found = {"curves": curves, "effects": effects, "total_score": total_score}
     if model.spec.n_factors == 1:
-        test = SelectionModel(
-            data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves
-        )
+        test = SelectionModel(data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves)
         versions = {"as fitted": test, "bias removed": test.without_bias()}
-        tables = {
-            name: select(version, [SELECTION_RATIO], []).table(data.groups)
-            for name, version in versions.items()
-        }
+        tables = {name: select(version, [SELECTION_RATIO], []).table(data.groups) for name, version in versions.items()}
         found["selection"] = pd.concat(tables, names=["test"]).reset_index(0).reset_index(drop=True)
     return found

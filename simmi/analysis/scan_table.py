@@ -13,9 +13,7 @@ from simmi.models.model import Model
 
 def labels(model: Model, factors: tuple[str, ...]) -> pd.DataFrame:
     items = model.data.items
-    rows = [
-        (items[j], kind, factors[f] if kind == "loading" else None) for j, kind, f in model.spec.parameters
-    ]
+    rows = [(items[j], kind, factors[f] if kind == "loading" else None) for j, kind, f in model.spec.parameters]
     table = pd.DataFrame(rows, columns=["item", "parameter", "factor"], dtype=object)
     return table if len(factors) > 1 else table.drop(columns="factor")
 
@@ -31,9 +29,7 @@ def untestable(model: Model, item: int) -> str:
     return f"untestable: constant, every answer is {int(model.ones[:, item].any())}"
 
 
-def scan_table(
-    model: Model, factors: tuple[str, ...], level: float, fit: dict[str, Any] | None
-) -> pd.DataFrame:
+def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: dict[str, Any] | None) -> pd.DataFrame:
     """`fit` is M0's test of fit, where it has one. Without an M0, the statistics are empty."""
     table, tested = labels(model, factors), model.hypotheses()
     statistic = p = np.full(len(table), np.nan)
@@ -61,9 +57,7 @@ def _freed(model: Model, statistic: np.ndarray) -> dict[str, list[Any]]:
         values = own["loadings"][h, :, j, f] if kind == "loading" else own[f"{kind}s"][h, :, j]
         values = np.where(model.usable[:, j] & ~np.isnan(statistic[h]), values, np.nan)
         known = np.flatnonzero(~np.isnan(values))
-        gaps = (
-            [abs(values[g] - np.median(values[known[known != g]])) for g in known] if len(known) > 2 else []
-        )
+        gaps = [abs(values[g] - np.median(values[known[known != g]])) for g in known] if len(known) > 2 else []
         estimates.append(values.tolist())
         apart.append(groups[known[np.argmax(gaps)]] if gaps else None)
     return {"estimates": estimates} | ({"stands_apart": apart} if len(groups) > 2 else {})

@@ -41,9 +41,7 @@ class Analysis(Findings, Shown):
     def report(self, path: FilePath) -> Path:
         """Write the self-contained HTML report."""
         target = output_path(path, (".html", ".htm"))
-        target.write_text(
-            to_html(shown.full_report(self), "Measurement invariance and DIF"), encoding="utf-8"
-        )
+        target.write_text(to_html(shown.full_report(self), "Measurement invariance and DIF"), encoding="utf-8")
         return target
 
     def plot_item(self, item: str, ax: "Axes | None" = None) -> "Axes":
@@ -93,24 +91,14 @@ def analyze(
     model, link, factors = model.lower(), link.lower(), _factors(factor)
     specification.check(specification.Specification(3, model, link), 2)
     if factors and items is None:
-        items = list(
-            {normal_name(name): name for own in factors.values() for name in expand_names(own)}.values()
-        )
+        items = list({normal_name(name): name for own in factors.values() for name in expand_names(own)}.values())
     reading = read_responses(
-        data,
-        group=group,
-        items=items,
-        reference=reference,
-        missing=missing,
-        names=names,
-        continuous=model == "linear",
+        data, group=group, items=items, reference=reference, missing=missing, names=names, continuous=model == "linear"
     )
     with naming(data):
         known = reading.responses.items
         structure = tuple(item_numbers(own, known, f"factor {name}") for name, own in factors.items())
-        if factors and (
-            loose := [name for j, name in enumerate(known) if all(j not in own for own in structure)]
-        ):
+        if factors and (loose := [name for j, name in enumerate(known) if all(j not in own for own in structure)]):
             raise InputError(f"{listing(loose)} must be on a factor too, or be left out of --items")
         spec = specification.Specification(len(known), model, link, structure if len(structure) > 1 else ())
         specification.check(spec, len(reading.responses.groups))

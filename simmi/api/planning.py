@@ -93,9 +93,7 @@ def sample_size(
             pilot_reading, spec = read_either(pilot, group=group, **reading)
             content = with_pilot(content, pilot_reading, spec)
     elif scenario is None or group or reading:
-        raise InputError(
-            "give a scenario, or --pilot FILE with --group; options for reading a file need --pilot"
-        )
+        raise InputError("give a scenario, or --pilot FILE with --group; options for reading a file need --pilot")
     with naming(path or {}):
         content = _with_defaults(content, dif, needs_dif=scenario is None)
         design = design_from(Scenario.of(content, path), cell, method, measure)
@@ -119,10 +117,7 @@ def _content(scenario: Scenario | Mapping[str, Any] | FilePath | None) -> tuple[
 def _with_defaults(content: dict[str, Any], dif: float | None, needs_dif: bool) -> dict[str, Any]:
     """A plan needs no sample size, and `dif` needs no place."""
     given = flattened(content)
-    keys = {
-        *given,
-        *(key.strip() for name in given if name.startswith("grid.") for key in name[5:].split(",")),
-    }
+    keys = {*given, *(key.strip() for name in given if name.startswith("grid.") for key in name[5:].split(","))}
     keys |= set(flattened(content["grid"])) if isinstance(content.get("grid"), dict) else set()
     if "sample.n" not in keys:
         content = overlaid(content, {"sample": {"n": 1000}})
@@ -132,9 +127,7 @@ def _with_defaults(content: dict[str, Any], dif: float | None, needs_dif: bool) 
                 "a pilot alone has no DIF to detect; give the smallest that matters with --dif, such as --dif 0.5"
             )
         return content
-    planted: dict[str, Any] = {
-        "intercept" if given.get("test.indicators") == "continuous" else "threshold": dif
-    }
+    planted: dict[str, Any] = {"intercept" if given.get("test.indicators") == "continuous" else "threshold": dif}
     if not keys & {"dif.items", "dif.count", "dif.share"}:
         planted |= {"count": 1, "placement": "random"}
     return overlaid(content, {"dif": planted})

@@ -42,6 +42,10 @@ class SelectionAccuracy(Accuracy, Shown):
         return selection_plots.index_by_ratio(self, index, figures.axes_or_new(ax))
 
 
+def _as_floats(given: Numbers) -> list[float]:
+    return [] if given is None else np.ravel(given).astype(float).tolist()
+
+
 def selection_accuracy(
     source: Source | Mapping[str, Any],
     *,
@@ -58,28 +62,25 @@ def selection_accuracy(
     `source` is a TOML model or a dict of one; or data, with `group` and any of `items`, `reference`,
     `model`, `link`, `missing` and `names` as in `analyze`. `plot` is an image file to write.
     """
-    ratios, cuts = (
-        [] if given is None else np.ravel(given).astype(float).tolist() for given in (ratio, cut_score)
-    )
+    ratios, cuts = _as_floats(ratio), _as_floats(cut_score)
     check_cuts(ratios, cuts)
-    image, draws, fitted, listed = plot_path(plot), [], {}, []
+    image = plot_path(plot)
     with naming(source):
-        if isinstance(source, Mapping) or str(
-            source if isinstance(source, str | Path) else ""
-        ).lower().endswith(".toml"):
+        if isinstance(source, Mapping) or str(source if isinstance(source, str | Path) else "").lower().endswith(
+            ".toml"
+        ):
             if group or reading:
-                raise InputError(
-                    f"--{'group' if group else min(reading)} is for a data file; a TOML model has its own"
-                )
-            model, listed = read_selection_model(
-                source if isinstance(source, Mapping) else read_toml(Path(source))
-            )
+                raise InputError(f"--{'group' if group else min(reading)} is for a data file; a TOML model has its own")
+            model, listed = read_selection_model(source if isinstance(source, Mapping) else read_toml(Path(source)))
             check_cuts(listed, [])
+            draws: list[Any] = []
+            fitted: dict[str, Any] = {}
         elif group is None:
             raise InputError("a data file needs --group; a model's file name ends in .toml")
         else:
             from simmi.analysis.from_data import fitted_selection, read_either
 
+            listed = []
             model, draws, fitted = fitted_selection(*read_either(source, group=group, **reading))
         model = reweighted(model, group_weights, item_weights)
         found = accuracy(model, ratios if ratios or cuts else listed or DEFAULT_RATIOS, cuts, draws)
@@ -87,7 +88,5 @@ def selection_accuracy(
     if image:
         from simmi.report import figures, selection_plots
 
-        image.write_bytes(
-            figures.rendered(selection_plots.overview(result), image.suffix.lower()[1:], dpi=200)
-        )
+        image.write_bytes(figures.rendered(selection_plots.overview(result), image.suffix.lower()[1:], dpi=200))
     return result

@@ -45,9 +45,7 @@ class Study(shown.StudyTables, Shown):
     def record(self) -> dict[str, Any]:
         return {"summary": self.summary, "failures": self.failures}
 
-    def load(
-        self, *, cells: Collection[int] | None = None, methods: Collection[str] | None = None
-    ) -> pd.DataFrame:
+    def load(self, *, cells: Collection[int] | None = None, methods: Collection[str] | None = None) -> pd.DataFrame:
         """Every replication, as `simmi.load` gives it."""
         return load(*self.folders, cells=cells, methods=methods)
 
@@ -56,10 +54,7 @@ class Study(shown.StudyTables, Shown):
         from simmi.report.study_report import write_report
 
         folder = self.folders[0] if out is None else Path(out)
-        if (
-            folder.resolve() not in [own.resolve() for own in self.folders]
-            and (folder / "manifest.json").exists()
-        ):
+        if folder.resolve() not in [own.resolve() for own in self.folders] and (folder / "manifest.json").exists():
             raise InputError(f"{folder} holds another study; give --out a folder of its own")
         page = write_report(self, diagnostics.diagnose(Store(self.folders, self.manifest)), folder)
         _write_tables(self, folder)
@@ -192,17 +187,11 @@ def generate(
     """Exactly the data set that the study saw, also written to `out` (.csv, .tsv or .parquet) if given."""
     chosen = Scenario.read(scenario).cell(cell)
     if not 1 <= replication <= MOST_REPLICATIONS:
-        raise InputError(
-            f"there is no replication {replication}; they are numbered from 1 to {MOST_REPLICATIONS:,}"
-        )
+        raise InputError(f"there is no replication {replication}; they are numbered from 1 to {MOST_REPLICATIONS:,}")
     target = None if out is None else output_path(out, (".csv", ".tsv", ".parquet"))
-    frame = (CustomGenerator(chosen, generator) if generator else Generator(chosen))(replication)[
-        0
-    ].to_frame()
+    frame = (CustomGenerator(chosen, generator) if generator else Generator(chosen))(replication)[0].to_frame()
     if target and target.suffix.lower() == ".parquet":
         frame.to_parquet(target, index=False)
     elif target:
-        frame.to_csv(
-            target, index=False, sep="," if target.suffix.lower() == ".csv" else "\t", lineterminator="\n"
-        )
+        frame.to_csv(target, index=False, sep="," if target.suffix.lower() == ".csv" else "\t", lineterminator="\n")
     return frame

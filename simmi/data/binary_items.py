@@ -44,9 +44,7 @@ class _Candidate:
     def nearly(self, coding: str) -> bool:
         """Whether it looks like an item of this coding with a missing code or typos."""
         strays, coverage = len(self.strays(coding)), self.coverage(coding)
-        return coverage >= 0.9 or (
-            self.both_answers(coding) and (strays == 1 or (strays <= 3 and coverage >= 0.6))
-        )
+        return coverage >= 0.9 or (self.both_answers(coding) and (strays == 1 or (strays <= 3 and coverage >= 0.6)))
 
     def answers(self, usual: str, rows: np.ndarray) -> tuple[str, np.ndarray]:
         if not self.fits:
@@ -73,27 +71,20 @@ def read_binary(
         if column := distinct(table, position, _MOST_DISTINCT):
             candidates[position] = _Candidate(column, missing)
         elif named:
-            raise NoBinaryItems(
-                f"column '{table.names[position]}' is not binary; for scores, use --model linear"
-            )
+            raise NoBinaryItems(f"column '{table.names[position]}' is not binary; for scores, use --model linear")
     clear: dict[str, list[str]] = {}
     for one in candidates.values():
         if len(one.fits) == 1 and one.both_answers(one.fits[0]):
             clear.setdefault(one.fits[0], []).append(one.column.name)
     if len(clear) > 1 and not named:
         kinds = "; ".join(f"{listing(names, 3)}: {coding}" for coding, names in clear.items())
-        raise InputError(
-            f"the binary columns differ in coding ({kinds}). One may be a covariate: give --items."
-        )
-    usual = max(
-        CODINGS, key=lambda c: (len(clear.get(c, [])), sum(one.coverage(c) for one in candidates.values()))
-    )
+        raise InputError(f"the binary columns differ in coding ({kinds}). One may be a covariate: give --items.")
+    usual = max(CODINGS, key=lambda c: (len(clear.get(c, [])), sum(one.coverage(c) for one in candidates.values())))
     if not named:
         candidates = {
             position: one
             for position, one in candidates.items()
-            if one.given
-            and (one.nearly(usual) or any(one.both_answers(c) and one.coverage(c) >= 0.9 for c in CODINGS))
+            if one.given and (one.nearly(usual) or any(one.both_answers(c) and one.coverage(c) >= 0.9 for c in CODINGS))
         }
     if not any(one.fits or one.nearly(usual) for one in candidates.values()):
         raise NoBinaryItems(f"no item is binary ({', '.join(CODINGS)}); for scores, use --model linear")
@@ -102,8 +93,7 @@ def read_binary(
     for position, (coding, _) in read.items():
         by_coding.setdefault(coding, []).append(table.names[position])
     words = [
-        f"{coding} ({coding.split('/')[1]} is scored 1)"
-        + (f" for {listing(names)}" if coding != usual else "")
+        f"{coding} ({coding.split('/')[1]} is scored 1)" + (f" for {listing(names)}" if coding != usual else "")
         for coding, names in by_coding.items()
     ]
     uses_na = any("na" in one.column.tokens for one in candidates.values())

@@ -70,9 +70,7 @@ def numbers(table: RawTable, position: int, missing: Collection[str], required: 
         commas = text[text.str.contains(",", regex=False) & ~blank]
         if len(commas) and not text[~blank].str.contains(".", regex=False).any():
             if not table.decimal_comma and commas.str.fullmatch(_THOUSANDS).all():
-                raise InputError(
-                    f"column '{name}': '{commas.iloc[0]}' may be thousands or a decimal; use no commas"
-                )
+                raise InputError(f"column '{name}': '{commas.iloc[0]}' may be thousands or a decimal; use no commas")
             text = text.str.replace(",", ".")
         values = _floats(text.mask(blank))
         unreadable = ~np.isfinite(values) & ~blank
@@ -84,9 +82,7 @@ def numbers(table: RawTable, position: int, missing: Collection[str], required: 
             f"column '{name}', row {table.rows[index]}: '{spelling(column.iloc[index])[:40]}' is not a number. "
             "Correct it, or name it with --missing."
         )
-    values[np.isin(values, _floats(pd.Series([*missing, None], dtype="string").str.replace(",", ".")))] = (
-        np.nan
-    )
+    values[np.isin(values, _floats(pd.Series([*missing, None], dtype="string").str.replace(",", ".")))] = np.nan
     return values
 
 

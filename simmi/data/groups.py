@@ -27,9 +27,7 @@ def read_groups(
         if count and key not in missing and (key not in BLANKS or key == "na"):
             spellings.setdefault(key, Counter())[spelled] += count
     if column is None or len(spellings) > MOST_GROUPS:
-        raise InputError(
-            f"column '{name}' has more groups than the limit of {MOST_GROUPS}; is it the group column?"
-        )
+        raise InputError(f"column '{name}' has more groups than the limit of {MOST_GROUPS}; is it the group column?")
     labels = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
     wanted = None if reference is None else token(reference)
     others = [label for key, label in labels.items() if key != "na"]

@@ -37,8 +37,6 @@ def read_item_file(path: Path) -> dict[str, list[float]]:
             values = numbers(table, position, (), required=True)
             assert values is not None
             if np.isnan(values).any():
-                raise InputError(
-                    f"column '{name}', row {table.rows[np.isnan(values).argmax()]}: the value is missing"
-                )
+                raise InputError(f"column '{name}', row {table.rows[np.isnan(values).argmax()]}: the value is missing")
             found[_KEYS[name]] = values.tolist()
         return found

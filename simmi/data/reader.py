@@ -34,11 +34,7 @@ class Reading:
 
     def to_dict(self) -> dict[str, Any]:
         data = self.responses
-        left_out = {
-            "columns": self.left_out,
-            "no_group": self.without_group,
-            "no_answers": self.without_answers,
-        }
+        left_out = {"columns": self.left_out, "no_group": self.without_group, "no_answers": self.without_answers}
         return {"items": data.items, "groups": data.groups, "reference": data.groups[0], "n": data.sizes} | {
             "n_missing": self.n_missing,
             "coding": self.coding,
@@ -66,9 +62,7 @@ def expand_names(typed: Any, known: Sequence[str] = ()) -> list[str]:
     """Names as people type them: separated by commas too, and with ranges such as item1-item9."""
     names, existing = [], set(map(normal_name, known))
     for entry in as_list(typed):
-        for name in (
-            [entry] if normal_name(entry) in existing else filter(None, map(str.strip, entry.split(",")))
-        ):
+        for name in [entry] if normal_name(entry) in existing else filter(None, map(str.strip, entry.split(","))):
             run = re.fullmatch(r"(\D+)(\d+)-\1(\d+)", name)
             if run and normal_name(name) not in existing and 0 < int(run[3]) - int(run[2]) < MOST_COLUMNS:
                 names += [f"{run[1]}{i:0{len(run[2])}}" for i in range(int(run[2]), int(run[3]) + 1)]
@@ -99,14 +93,8 @@ def read_responses(
         codes = {token(code) for code in as_list(missing)}
         if continuous:
             leading = positions[:1] if first else []
-            read = {
-                i: numbers(table, i, codes, required=items is not None or i in leading) for i in positions
-            }
-            columns, coding, uses_na = (
-                {i: one for i, one in read.items() if one is not None},
-                "continuous",
-                False,
-            )
+            read = {i: numbers(table, i, codes, required=items is not None or i in leading) for i in positions}
+            columns, coding, uses_na = ({i: one for i, one in read.items() if one is not None}, "continuous", False)
         else:
             columns, coding, uses_na = read_binary(table, positions, items is not None, codes)
         used = tuple(table.names[i] for i in columns)
@@ -118,16 +106,16 @@ def read_responses(
         for g, (label, own) in enumerate(zip(labels, members)):
             if len(own) < (needed := max(SMALLEST_GROUP, len(used) + 2 if continuous else 0)):
                 raise InputError(
-                    f"group '{label}' (first in row {table.rows[(membership == g).argmax()]}) is too small to fit: it has "
+                    f"group '{label}' (first in row "
+                    f"{table.rows[(membership == g).argmax()]}) is too small to fit: it "
+                    "has "
                     f"{len(own)} usable rows and needs {needed}. Correct the label, or name it with --missing."
                 )
         bounds = np.cumsum([0, *map(len, members)])
         responses = Responses(scores.take(np.concatenate(members), axis=1), bounds, used, tuple(labels))
         if continuous:
             _check_spread(responses)
-        left_out = tuple(
-            name for i, name in enumerate(table.names) if name and i not in (*columns, group_position)
-        )
+        left_out = tuple(name for i, name in enumerate(table.names) if name and i not in (*columns, group_position))
         unplaced = membership < 0
         return Reading(responses, coding, left_out, int(unplaced.sum()), int((~answered & ~unplaced).sum()))
 
@@ -142,18 +130,14 @@ def _positions(table: RawTable, group: int, items: Any, first: str | None) -> li
     taken = {group}
     for position in leading + rest:
         if position in taken:
-            raise InputError(
-                f"column '{table.names[position]}' is named twice among the group, criterion and items"
-            )
+            raise InputError(f"column '{table.names[position]}' is named twice among the group, criterion and items")
         taken.add(position)
     return leading + rest
 
 
 def _check_size(items: tuple[str, ...], people: int, fewest: int) -> None:
     if len(items) < fewest:
-        wanted = (
-            "at least three items are needed" if fewest == 3 else "a criterion and a predictor are needed"
-        )
+        wanted = "at least three items are needed" if fewest == 3 else "a criterion and a predictor are needed"
         raise InputError(f"{wanted}, and there are {len(items)}" + (f" ({listing(items)})" if items else ""))
     if len(items) > MOST_ITEMS:
         raise InputError(f"{len(items):,} items is past the limit of {MOST_ITEMS}; choose some with --items")
@@ -167,9 +151,7 @@ def _check_spread(data: Responses) -> None:
     for g, label in enumerate(data.groups):
         scores = data.of_group(g).scores
         if (constant := np.ptp(scores, axis=1) == 0).any():
-            raise InputError(
-                f"column '{data.items[constant.argmax()]}' is constant in group '{label}'; leave it out"
-            )
+            raise InputError(f"column '{data.items[constant.argmax()]}' is constant in group '{label}'; leave it out")
         roots, vectors = np.linalg.eigh(np.corrcoef(scores))
         if roots[0] < 1e-7:
             involved = np.array(data.items)[np.abs(vectors[:, 0]) > 0.01]

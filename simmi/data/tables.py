@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 60  # lines
 _WORD = re.compile(r'"[^"]*"|\S+')
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def normal_name(name: Any) -> str:
@@ -42,9 +42,7 @@ class RawTable:
         found = [i for i, own in enumerate(self.names) if own == name]
         found = found or [i for i, own in enumerate(self.names) if normal_name(own) == normal_name(name)]
         if not found:
-            raise InputError(
-                f"there is no column '{name}' for {role}. {suggestion(name, filter(None, self.names))}"
-            )
+            raise InputError(f"there is no column '{name}' for {role}. {suggestion(name, filter(None, self.names))}")
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are named '{name}'; rename them")
         return found[0]
@@ -90,9 +88,7 @@ def _header_width(cells: Sequence[Any], keys: Sequence[str]) -> int:
     return len(filled) if set(filled) & set(map(normal_name, keys)) else 0
 
 
-def _from_sheets(
-    sheets: dict[str, pd.DataFrame], keys: Sequence[str], names: Sequence[str] | None
-) -> RawTable:
+def _from_sheets(sheets: dict[str, pd.DataFrame], keys: Sequence[str], names: Sequence[str] | None) -> RawTable:
     filled = {title: sheet for title, sheet in sheets.items() if sheet.size}
     if not filled:
         raise InputError("the workbook is empty")
@@ -103,9 +99,7 @@ def _from_sheets(
     widest = max(map(max, widths.values()))
     titles = [title for title in filled if max(widths[title]) == widest]
     if widest and len(titles) > 1:
-        raise InputError(
-            f"sheets '{titles[0]}' and '{titles[1]}' both hold data; save one of them on its own"
-        )
+        raise InputError(f"sheets '{titles[0]}' and '{titles[1]}' both hold data; save one of them on its own")
     sheet = filled[titles[0]]
     if names is None:
         header = widths[titles[0]].index(widest)
@@ -129,9 +123,7 @@ def _cells(line: str, separator: str) -> list[str]:
 def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[int, str]:
     """The widest line that names a key. Failing that, the first line, so that a message can list its names."""
     for separators in (_SEPARATORS[:-1], _SEPARATORS[-1:]):
-        options = [
-            (_header_width(_cells(line, s), keys), -i, s) for i, line in enumerate(lines) for s in separators
-        ]
+        options = [(_header_width(_cells(line, s), keys), -i, s) for i, line in enumerate(lines) for s in separators]
         width, minus_index, separator = max(options)
         widths = [len(_cells(line, separator)) for line in lines[-minus_index:][:2]]
         if width > 1 and (separator != " " or len(set(widths)) == 1):
@@ -162,10 +154,7 @@ def _from_text(text: str, keys: Sequence[str], names: Sequence[str] | None) -> R
     if len(names) > MOST_COLUMNS:
         raise InputError(f"{len(names):,} columns is past the limit of {MOST_COLUMNS:,}")
     if separator == " ":
-        lines, separator = (
-            ["\t".join(_WORD.findall(line) if '"' in line else line.split()) for line in lines],
-            "\t",
-        )
+        lines, separator = (["\t".join(_WORD.findall(line) if '"' in line else line.split()) for line in lines], "\t")
     return _parse(lines, separator, list(names), rows)
 
 
@@ -186,9 +175,7 @@ def _parse(lines: list[str], separator: str, names: list[str], rows: np.ndarray)
             io.BytesIO("\n".join([*lines, ""]).encode()),
             pyarrow.csv.ReadOptions(column_names=numbered, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(numbered, pa.dictionary(pa.int32(), pa.string()))
-            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.dictionary(pa.int32(), pa.string()))),
         )
     except pa.ArrowInvalid as error:
         if not ragged:
@@ -198,6 +185,4 @@ def _parse(lines: list[str], separator: str, names: list[str], rows: np.ndarray)
             f"row {rows[row.number - 1]} has {row.actual_columns} values, and there are {len(names)} columns: "
             f"'{row.text[:40].splitlines()[0]}'. Complete or remove that row."
         ) from None
-    return RawTable(
-        names, [column.to_pandas() for column in table.columns], rows[: len(table)], separator == ";"
-    )
+    return RawTable(names, [column.to_pandas() for column in table.columns], rows[: len(table)], separator == ";")

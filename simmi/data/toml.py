@@ -59,9 +59,7 @@ def _explain(schema: type[Table], errors: list[Any]) -> str:
     if first["type"] == "missing":
         return f"{key} is missing"
     # A value of the right shape but out of range explains itself better than the shapes that it is not.
-    own = [
-        error for error in errors if error["loc"][: key.count(".") + 1] == first["loc"][: key.count(".") + 1]
-    ]
+    own = [error for error in errors if error["loc"][: key.count(".") + 1] == first["loc"][: key.count(".") + 1]]
     telling = next((error for error in own if not error["type"].endswith("_type")), None)
     chosen = telling or max(own, key=lambda error: len(error["loc"]))
     wanted = chosen["msg"].removeprefix("Input ").removeprefix("Value error, ")

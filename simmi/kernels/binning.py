@@ -8,7 +8,7 @@ near the values at which the bins were made, so `sentinels` measure the error el
 import numpy as np
 
 from simmi.kernels.folding import fold
-from simmi.kernels.jit import helper, kernel
+from simmi.kernels.jit import helper, kernel, signed, unsigned
 from simmi.kernels.likelihood import BinaryProblem, binary_work, fill_curves, fill_table, integrand, tabulate
 from simmi.kernels.patterns import order_by, reordered
 from simmi.kernels.sentinels import MOST_ERROR, answer_curves, bin_error, nudged
@@ -40,9 +40,7 @@ def _gauss_rule(grid: np.ndarray, measure: np.ndarray, recurrence: np.ndarray, r
         recurrence[0, n], recurrence[1, n], earlier_norm = total(moments) / norm, norm / earlier_norm, norm
         for t in range(len(grid)):
             current = load(measure, (2, t))
-            following = (load(grid, (t, 1)) - recurrence[0, n]) * current - recurrence[1, n] * load(
-                measure, (1, t)
-            )
+            following = (load(grid, (t, 1)) - recurrence[0, n]) * current - recurrence[1, n] * load(measure, (1, t))
             store(measure, (1, t), current)
             store(measure, (2, t), following)
     reach = 6 * np.sqrt(recurrence[1, 1])
@@ -64,14 +62,12 @@ def _gauss_rule(grid: np.ndarray, measure: np.ndarray, recurrence: np.ndarray, r
 
 
 @helper
-def _typical(
-    members: np.ndarray, means: np.ndarray, variances: np.ndarray, middle: float, variance: float
-) -> int:
+def _typical(members: np.ndarray, means: np.ndarray, variances: np.ndarray, middle: float, variance: float) -> int:
     typical, nearest = 0, np.inf
     for p in members:
         distance = (means[p] - middle) ** 2 * variance + 4 * (variances[p] - variance) ** 2
         if distance < nearest:
-            typical, nearest = np.int64(p), distance
+            typical, nearest = signed(p), distance
     return typical
 
 
@@ -82,12 +78,7 @@ def _set_row(row: np.ndarray, group: int, first: int, stop: int, tile: int) -> N
 
 @kernel
 def binned(
-    problem: BinaryProblem,
-    answers: np.ndarray,
-    values: np.ndarray,
-    beyond: np.ndarray,
-    width: float,
-    allowed: float,
+    problem: BinaryProblem, answers: np.ndarray, values: np.ndarray, beyond: np.ndarray, width: float, allowed: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
     """The rows, counts, origins, segments, own nodes and sentinels for bins `width` posterior SDs wide,
     and the posterior count `beyond` the grid. A pattern whose count times its error is over `allowed`
@@ -96,18 +87,10 @@ def binned(
     work, grid, rows = binary_work(problem), problem.nodes, problem.rows
     (patterns, n_blocks), grid_table, likelihoods = rows.shape, work.sums, work.likelihoods
     means, variances = np.empty(patterns), np.empty(patterns)
-    order, misfits, keys = (
-        np.empty(patterns, np.uint32),
-        np.empty(patterns, np.uint32),
-        np.empty(patterns, np.uint32),
-    )
-    most, only = len(values) * (_MOST_BINS + 1), np.int64(0)
-    segments, sentinels, own = (
-        np.empty((most, 4), np.int64),
-        np.empty((most, 4), np.int64),
-        vectors(most, np.int64(2)),
-    )
-    measure, recurrence = vectors(np.int64(3), len(grid)), np.empty((2, LANES))
+    order, misfits, keys = (np.empty(patterns, np.uint32), np.empty(patterns, np.uint32), np.empty(patterns, np.uint32))
+    most, only = len(values) * (_MOST_BINS + 1), signed(0)
+    segments, sentinels, own = (np.empty((most, 4), np.int64), np.empty((most, 4), np.int64), vectors(most, signed(2)))
+    measure, recurrence = vectors(signed(3), len(grid)), np.empty((2, LANES))
     moved, moved_folded = nudged(values), np.empty(work.folded.shape)
     moved_curves, careful = vectors(len(grid) + 1, 3 * len(moved_folded)), allowed < np.inf
     made, placed, outside, to_bucket = 0, 0, splat(0.0), (_BUCKETS / 2 - 1) / -grid[0, 1, 0]
@@ -119,7 +102,7 @@ def binned(
         if careful:
             fold(moved[g], moved_folded)
             answer_curves(moved_folded, grid, problem.probit, moved_curves)
-        for p in range(np.uint64(first), np.uint64(stop)):
+        for p in range(unsigned(first), unsigned(stop)):
             mass = moment = square = edge = splat(0.0)
             for t in range(len(grid)):
                 product, z = integrand(rows, n_blocks, grid_table, p, t), load(grid, (t, 1))
@@ -130,7 +113,7 @@ def binned(
             scale = 1 / likelihoods[p] if likelihoods[p] > 1e-300 else 0.0
             means[p], outside = total(moment) * scale, outside + edge * (problem.counts[p] * scale)
             variances[p], keys[p] = total(square) * scale - means[p] ** 2, means[p] * to_bucket + _BUCKETS / 2
-        by_mean, start, bins, n_misfits = order_by(keys[first:stop], np.int64(_BUCKETS)), 0, 0, 0
+        by_mean, start, bins, n_misfits = order_by(keys[first:stop], signed(_BUCKETS)), 0, 0, 0
         for i in range(len(by_mean)):
             by_mean[i] += first
         while start < len(by_mean):
@@ -147,13 +130,9 @@ def binned(
                 end += 1
             middle = ((lowest + keys[by_mean[end - 1]] + 1) / 2 - _BUCKETS / 2) / to_bucket
             members, start, tile = by_mean[start:end], end, own[made : made + 1]
-            typical = np.uint64(_typical(members, means, variances, middle, summed / len(members)))
+            typical = unsigned(_typical(members, means, variances, middle, summed / len(members)))
             for t in range(len(grid)):
-                store(
-                    measure,
-                    (0, t),
-                    integrand(rows, n_blocks, grid_table, typical, t) * (1 / likelihoods[typical]),
-                )
+                store(measure, (0, t), integrand(rows, n_blocks, grid_table, typical, t) * (1 / likelihoods[typical]))
             _gauss_rule(grid, measure, recurrence, tile)
             # Those weights include the typical pattern's probabilities; take them out again.
             weights = load(tile, 0) * likelihoods[typical]
@@ -164,7 +143,7 @@ def binned(
             opened, people, worst_below, worst_above = placed, 0.0, 0.0, 0.0
             sentinels[made, 0] = sentinels[made, 1] = sentinels[made, 2] = typical
             for p in members:
-                likelihood = total(weights * integrand(rows, n_blocks, work.table, np.uint64(p), only))
+                likelihood = total(weights * integrand(rows, n_blocks, work.table, unsigned(p), only))
                 error = problem.counts[p] * abs(likelihood / likelihoods[p] - 1)
                 if error < allowed:
                     order[placed], placed, people = p, placed + 1, people + problem.counts[p]
@@ -186,7 +165,7 @@ def binned(
                 _set_row(segments[made], g, opened, placed, made)
                 made += 1
         if n_misfits:
-            _set_row(segments[made], g, placed, placed + n_misfits, np.int64(-1))
+            _set_row(segments[made], g, placed, placed + n_misfits, signed(-1))
             for i in range(n_misfits):
                 order[placed + i] = misfits[i]
             made, placed = made + 1, placed + n_misfits

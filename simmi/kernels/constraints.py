@@ -26,9 +26,7 @@ def gather(by_value: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, 
 
 
 @helper
-def move(
-    start: np.ndarray, step: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, moved: np.ndarray
-) -> None:
+def move(start: np.ndarray, step: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, moved: np.ndarray) -> None:
     for g in range(slots.shape[0]):
         for d in range(slots.shape[1]):
             moved[g, d] = start[g, d] + (step[slots[g, d]] if slots[g, d] >= 0 else 0.0)
@@ -37,9 +35,7 @@ def move(
 
 
 @helper
-def extra_row(
-    information: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, i: int, row: np.ndarray
-) -> None:
+def extra_row(information: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, i: int, row: np.ndarray) -> None:
     """The information between extra i and every parameter."""
     g, d = extras[i, 0], extras[i, 1]
     gather(information[g, d : d + 1], slots[g : g + 1], p, extras[:0], row)

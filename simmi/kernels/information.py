@@ -4,7 +4,7 @@ import numpy as np
 
 from simmi.kernels.curves import item_curve
 from simmi.kernels.folding import fold, pull_back, pull_back_matrix, subtract_bending
-from simmi.kernels.jit import helper, kernel
+from simmi.kernels.jit import helper, kernel, signed, unsigned
 from simmi.kernels.likelihood import (
     BinaryProblem,
     BinaryWork,
@@ -47,13 +47,7 @@ def _add_cross_products(terms: np.ndarray, products: np.ndarray) -> None:
 
 @helper
 def _add_tile(
-    work: BinaryWork,
-    probit: bool,
-    nodes: np.ndarray,
-    t: int,
-    pairs: np.ndarray,
-    singles: np.ndarray,
-    outer: np.ndarray,
+    work: BinaryWork, probit: bool, nodes: np.ndarray, t: int, pairs: np.ndarray, singles: np.ndarray, outer: np.ndarray
 ) -> None:
     """Add one tile's share of the gradient to `work.by_lane`, and take its E(f''/f) from `outer`."""
     k, width = work.folded.shape
@@ -88,15 +82,11 @@ def observed_information(
     groups, size, m = values.shape[0], values.shape[1], k * width
     padded_k, padded_m = (k + 3) // 4 * 4, (m + 3) // 4 * 4
     chunk = min(_CHUNK, (len(answers) + LANES - 1) // LANES * LANES)
-    terms, pairs, singles = (
-        vectors(np.int64(_BATCH), padded_k),
-        vectors(padded_k, padded_k),
-        vectors(np.int64(1), k),
-    )
+    terms, pairs, singles = (vectors(signed(_BATCH), padded_k), vectors(padded_k, padded_k), vectors(signed(1), k))
     scores, outer = vectors(chunk // LANES, padded_m), vectors(padded_m, padded_m)
     masses, matrix, half = np.empty((len(problem.nodes), chunk)), np.empty((m, m)), np.empty((size, m))
     gradient, information = np.empty((groups, size)), np.empty((groups, size, size))
-    outside, segment = 0.0, np.int64(0)
+    outside, segment = 0.0, signed(0)
     clear(terms)
     for g in range(groups):
         fold(values[g], work.folded)
@@ -112,7 +102,7 @@ def observed_information(
                 filled = scores[: (count + LANES - 1) // LANES]
                 clear(filled)
                 for i in range(count):
-                    p = np.uint64(first + i)
+                    p = unsigned(first + i)
                     likelihoods[p] = 0.0
                     for t in range(len(nodes)):
                         masses[t, i] = total(integrand(problem.rows, n_blocks, work.table, p, t))
@@ -123,7 +113,7 @@ def observed_information(
                     clear(singles)
                     held = 0
                     for i in range(count):
-                        p = np.uint64(first + i)
+                        p = unsigned(first + i)
                         if masses[t, i] * len(nodes) <= _NEGLIGIBLE * likelihoods[p]:
                             continue
                         posterior = integrand(problem.rows, n_blocks, work.table, p, t) * (1 / likelihoods[p])
@@ -137,13 +127,13 @@ def observed_information(
                             term = root * load(work.curves, (t, 5 * j + 2 + given[j]))
                             store(terms, (held, j), term)
                             add_to(singles, (0, j), term * root)
-                            own_scores[np.uint64(j * width)] += total(term * weight)
-                            own_scores[np.uint64(j * width + 1)] += total(term * first_design)
+                            own_scores[unsigned(j * width)] += total(term * weight)
+                            own_scores[unsigned(j * width + 1)] += total(term * first_design)
                             keep_rolled()
                         for f in range(2, width):
                             design = weight * load(nodes, (t, f))
                             for j in range(k):
-                                own_scores[np.uint64(j * width + f)] += total(load(terms, (held, j)) * design)
+                                own_scores[unsigned(j * width + f)] += total(load(terms, (held, j)) * design)
                                 keep_rolled()
                         held += 1
                         if held == _BATCH:

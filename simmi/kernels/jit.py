@@ -13,10 +13,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# `signed(2)` keeps Numba from compiling a callee afresh for the literal 2, and an `unsigned` index
+# needs no test for counting from the end.
+signed: Any = np.int64
+unsigned: Any = np.uint64
 
 # Full fastmath would make isnan false.
 _OPTIONS = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -74,9 +80,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.announced = True
-            print(
-                "Compiling the kernels that this job needs (first use only)...", file=sys.stderr, flush=True
-            )
+            print("Compiling the kernels that this job needs (first use only)...", file=sys.stderr, flush=True)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -12,7 +12,7 @@ import numpy as np
 
 from simmi.kernels.curves import item_curve, log
 from simmi.kernels.folding import fold, pull_back
-from simmi.kernels.jit import allocating, helper, inlined
+from simmi.kernels.jit import allocating, helper, inlined, signed, unsigned
 from simmi.kernels.simd import (
     LANES,
     Vector,
@@ -62,7 +62,7 @@ class BinaryWork(NamedTuple):
 @allocating
 def binary_work(problem: BinaryProblem) -> BinaryWork:
     tiles, width = problem.nodes.shape[:2]
-    k, n_rows, one = problem.blocks[-1, 0], problem.blocks[-1, 1], np.int64(1)
+    k, n_rows, one = problem.blocks[-1, 0], problem.blocks[-1, 1], signed(1)
     return BinaryWork(
         np.empty((k, width)),
         np.empty(k * width),
@@ -96,9 +96,7 @@ def fill_curves(folded: np.ndarray, nodes: np.ndarray, probit: bool, curves: np.
 
 
 @helper
-def fill_table(
-    blocks: np.ndarray, radix: int, nodes: np.ndarray, curves: np.ndarray, table: np.ndarray
-) -> None:
+def fill_table(blocks: np.ndarray, radix: int, nodes: np.ndarray, curves: np.ndarray, table: np.ndarray) -> None:
     """The first block carries the node weights."""
     for t in range(len(nodes)):
         for b in range(len(blocks) - 1):
@@ -132,22 +130,20 @@ def integrand(rows: np.ndarray, n_blocks: int, table: np.ndarray, pattern: int, 
 
 
 @inlined
-def _few_tiles(
-    problem: BinaryProblem, n_blocks: int, n_tiles: int, first: int, stop: int, work: BinaryWork
-) -> None:
+def _few_tiles(problem: BinaryProblem, n_blocks: int, n_tiles: int, first: int, stop: int, work: BinaryWork) -> None:
     """For a constant number of tiles, up to four, whose integrands stay in registers."""
     rows, table = problem.rows, work.table
-    for p in range(np.uint64(first), np.uint64(stop)):
-        a = summed = integrand(rows, n_blocks, table, p, np.int64(0))
+    for p in range(unsigned(first), unsigned(stop)):
+        a = summed = integrand(rows, n_blocks, table, p, signed(0))
         b = c = d = a
         if n_tiles > 1:
-            b = integrand(rows, n_blocks, table, p, np.int64(1))
+            b = integrand(rows, n_blocks, table, p, signed(1))
             summed += b
         if n_tiles > 2:
-            c = integrand(rows, n_blocks, table, p, np.int64(2))
+            c = integrand(rows, n_blocks, table, p, signed(2))
             summed += c
         if n_tiles > 3:
-            d = integrand(rows, n_blocks, table, p, np.int64(3))
+            d = integrand(rows, n_blocks, table, p, signed(3))
             summed += d
         work.likelihoods[p] = likelihood = total(summed)
         weight = problem.counts[p] / likelihood
@@ -161,12 +157,12 @@ def _few_tiles(
 @inlined
 def _many_tiles(problem: BinaryProblem, n_blocks: int, first: int, stop: int, work: BinaryWork) -> None:
     rows, pruned = problem.rows, len(problem.spans) > 0
-    for p in range(np.uint64(first), np.uint64(stop)):
+    for p in range(unsigned(first), unsigned(stop)):
         tiles = problem.tiles[problem.spans[p, 0] if pruned else 0 :]
-        length = np.int64(problem.spans[p, 1]) if pruned else len(work.table)
+        length = signed(problem.spans[p, 1]) if pruned else len(work.table)
         summed = splat(0.0)
         for i in range(length):
-            product = integrand(rows, n_blocks, work.table, p, np.int64(tiles[i]))
+            product = integrand(rows, n_blocks, work.table, p, signed(tiles[i]))
             store(work.integrand, (0, i), product)
             summed += product
             keep_rolled()
@@ -185,7 +181,7 @@ def _integrate_with(problem: BinaryProblem, n_blocks: int, segment: int, work: B
     if problem.segments[segment, 3] < 0:
         _many_tiles(problem, n_blocks, first, stop, work)
     else:
-        _few_tiles(problem, n_blocks, np.int64(1), first, stop, work)
+        _few_tiles(problem, n_blocks, signed(1), first, stop, work)
 
 
 @inlined
@@ -197,27 +193,27 @@ def _integrate(problem: BinaryProblem, segment: int, work: BinaryWork) -> None:
     n_blocks, (_, first, stop, own) = problem.rows.shape[1], problem.segments[segment]
     shape = (n_blocks, len(problem.nodes) if own < 0 and len(problem.spans) == 0 else 0)
     if shape == (2, 2):
-        _few_tiles(problem, np.int64(2), np.int64(2), first, stop, work)
+        _few_tiles(problem, signed(2), signed(2), first, stop, work)
     elif shape == (2, 3):
-        _few_tiles(problem, np.int64(2), np.int64(3), first, stop, work)
+        _few_tiles(problem, signed(2), signed(3), first, stop, work)
     elif shape == (2, 4):
-        _few_tiles(problem, np.int64(2), np.int64(4), first, stop, work)
+        _few_tiles(problem, signed(2), signed(4), first, stop, work)
     elif shape == (3, 3):
-        _few_tiles(problem, np.int64(3), np.int64(3), first, stop, work)
+        _few_tiles(problem, signed(3), signed(3), first, stop, work)
     elif shape == (3, 4):
-        _few_tiles(problem, np.int64(3), np.int64(4), first, stop, work)
+        _few_tiles(problem, signed(3), signed(4), first, stop, work)
     elif n_blocks == 2:
-        _integrate_with(problem, np.int64(2), segment, work)
+        _integrate_with(problem, signed(2), segment, work)
     elif n_blocks == 3:
-        _integrate_with(problem, np.int64(3), segment, work)
+        _integrate_with(problem, signed(3), segment, work)
     elif n_blocks == 4:
-        _integrate_with(problem, np.int64(4), segment, work)
+        _integrate_with(problem, signed(4), segment, work)
     elif n_blocks == 6:
-        _integrate_with(problem, np.int64(6), segment, work)
+        _integrate_with(problem, signed(6), segment, work)
     elif n_blocks == 8:
-        _integrate_with(problem, np.int64(8), segment, work)
+        _integrate_with(problem, signed(8), segment, work)
     elif n_blocks == 10:
-        _integrate_with(problem, np.int64(10), segment, work)
+        _integrate_with(problem, signed(10), segment, work)
     else:
         _integrate_with(problem, n_blocks, segment, work)
 
@@ -266,11 +262,9 @@ def weighted_logs(counts: np.ndarray, likelihoods: np.ndarray) -> float:
 
 
 @helper
-def binary_loglik(
-    problem: BinaryProblem, values: np.ndarray, work: BinaryWork, gradient: np.ndarray
-) -> float:
+def binary_loglik(problem: BinaryProblem, values: np.ndarray, work: BinaryWork, gradient: np.ndarray) -> float:
     """The log-likelihood at (groups, D) `values`; `gradient`, of that shape, is filled in."""
-    (k, width), segment = work.folded.shape, np.int64(0)
+    (k, width), segment = work.folded.shape, signed(0)
     for g in range(len(values)):
         fold(values[g], work.folded)
         clear(work.by_lane)

@@ -41,9 +41,16 @@ def linear_work(problem: LinearProblem) -> LinearWork:
     k = problem.means.shape[1]
     shape, square = (4 * k + 2, k), (k, k)
     return LinearWork(
-        np.empty(square), np.empty(k), np.empty(k), np.empty(k),
-        np.zeros(shape), np.zeros(shape), np.zeros(shape), np.empty(square), np.empty(square),
-    )  # fmt: skip
+        np.empty(square),
+        np.empty(k),
+        np.empty(k),
+        np.empty(k),
+        np.zeros(shape),
+        np.zeros(shape),
+        np.zeros(shape),
+        np.empty(square),
+        np.empty(square),
+    )
 
 
 @helper
@@ -80,9 +87,7 @@ def _moments(problem: LinearProblem, g: int, values: np.ndarray, work: LinearWor
 
 
 @helper
-def linear_loglik(
-    problem: LinearProblem, values: np.ndarray, work: LinearWork, gradient: np.ndarray
-) -> float:
+def linear_loglik(problem: LinearProblem, values: np.ndarray, work: LinearWork, gradient: np.ndarray) -> float:
     k, loglik = len(work.row), 0.0
     for g in range(len(values)):
         discrepancy = k * np.log(2 * np.pi) + _moments(problem, g, values[g], work)
@@ -145,9 +150,7 @@ def expected_information(problem: LinearProblem, values: np.ndarray) -> tuple[fl
 
 
 @kernel
-def group_moments(
-    scores: np.ndarray, bounds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def group_moments(scores: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """From (k, people) scores: each indicator's centre (the first group's mean) and scale (the SD
     within groups), and in those units each group's means and covariances."""
     k, groups = len(scores), len(bounds) - 1

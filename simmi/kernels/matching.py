@@ -6,7 +6,7 @@ score among those who skipped as many of these items.
 
 import numpy as np
 
-from simmi.kernels.jit import allocating, helper, kernel
+from simmi.kernels.jit import allocating, helper, kernel, signed, unsigned
 from simmi.kernels.matrices import border, multiply
 from simmi.kernels.testing import chi_square_tail
 
@@ -42,15 +42,13 @@ def _cross_tabulate(
         for g in range(len(segments)):
             table[s, g, 0] = table[s, g, 1] = 0.0
     for g in range(len(segments)):
-        for p in range(np.uint64(segments[g, 1]), np.uint64(segments[g, 2])):
+        for p in range(unsigned(segments[g, 1]), unsigned(segments[g, 2])):
             if answers[p] != _MISSING:
                 table[strata[p] + (np.uint8(0) if is_anchor else answers[p]), g, answers[p]] += counts[p]
 
 
 @kernel
-def mantel_haenszel(
-    answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, anchors: np.ndarray
-) -> np.ndarray:
+def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """Rows for each item: the generalised statistic, its df and p; and, for the second group against
     the first, the continuity-corrected statistic, the odds ratio and the standard error of its log
     (Robins, Breslow and Greenland)."""
@@ -81,7 +79,7 @@ def mantel_haenszel(
                 above, below = above + r, below + t
                 above_above, below_below = above_above + share * r, below_below + (1 - share) * t
                 mixed += share * t + (1 - share) * r
-        df, first = np.int64(0), True
+        df, first = signed(0), True
         for g in range(groups):
             if covariance[g, g] > 0:
                 if not first:
@@ -98,9 +96,7 @@ def mantel_haenszel(
             gap = abs(excess[1])
             results[3, j] = (gap - 0.5 if gap >= 0.5 else gap) ** 2 / covariance[1, 1]
             results[4, j] = above / below
-            results[5, j] = np.sqrt(
-                (above_above / above**2 + mixed / (above * below) + below_below / below**2) / 2
-            )
+            results[5, j] = np.sqrt((above_above / above**2 + mixed / (above * below) + below_below / below**2) / 2)
     return results
 
 

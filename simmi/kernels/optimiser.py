@@ -40,9 +40,7 @@ _in_range = _by_problem(binary_in_range, linear_in_range)
 
 
 @helper
-def _update_inverse(
-    inverse: np.ndarray, n: int, step: np.ndarray, fall: np.ndarray, solved: np.ndarray
-) -> None:
+def _update_inverse(inverse: np.ndarray, n: int, step: np.ndarray, fall: np.ndarray, solved: np.ndarray) -> None:
     """BFGS, for a `step` over which the gradient fell by `fall`."""
     curvature = 0.0
     for i in range(n):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simmi.kernels.jit import allocating, kernel
+from simmi.kernels.jit import allocating, kernel, signed, unsigned
 from simmi.kernels.simd import keep_rolled
 
 
@@ -22,7 +22,7 @@ def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
                 right = np.int32(right + (column[i] & 1))
                 missing = np.int32(missing + (column[i] >> 1))
             ones[g, j], answered[g, j] = right, len(column) - missing
-            all_ones += right
+            all_ones += int(right)
             all_answered += answered[g, j]
             if missing:
                 radix = 3
@@ -32,9 +32,7 @@ def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @kernel
-def marginal_start(
-    template: np.ndarray, ones: np.ndarray, answered: np.ndarray, q: int, scale: float
-) -> np.ndarray:
+def marginal_start(template: np.ndarray, ones: np.ndarray, answered: np.ndarray, q: int, scale: float) -> np.ndarray:
     """`template` with means and thresholds from the shares of ones.
 
     A constant item gets a threshold that makes its answer certain.
@@ -88,7 +86,7 @@ def collapse(
                 codes[b, i] += place * np.uint16(answers[j, i])
             place = np.uint16(place * radix)
         for i in range(people):
-            hashes[i] = (hashes[i] + codes[b, i]) * np.uint64(0x9E3779B97F4A7C15)
+            hashes[i] = (hashes[i] + codes[b, i]) * unsigned(0x9E3779B97F4A7C15)
 
     rows = np.empty((people, n_blocks), np.uint16)
     counts = np.zeros(people)
@@ -100,10 +98,10 @@ def collapse(
     found = 0
     for g in range(len(bounds) - 1):
         opened = found
-        for i in range(np.uint64(bounds[g]), np.uint64(bounds[g + 1])):
-            slot = np.int64(hashes[i] >> np.uint64(64 - bits))
+        for i in range(unsigned(bounds[g]), unsigned(bounds[g + 1])):
+            slot = signed(hashes[i] >> unsigned(64 - bits))
             while True:
-                pattern = np.int64(holders[slot]) - 1
+                pattern = signed(holders[slot]) - 1
                 if pattern < opened:  # empty, or left by an earlier group
                     pattern, examples[found] = found, i
                     found += 1
@@ -144,13 +142,11 @@ def order_by(keys: np.ndarray, n_keys: int) -> np.ndarray:
 
 
 @allocating
-def reordered(
-    old_rows: np.ndarray, old_counts: np.ndarray, order: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def reordered(old_rows: np.ndarray, old_counts: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, counts = np.empty(old_rows.shape, np.uint16), np.empty(len(order))
     for p in range(len(order)):
         counts[p] = old_counts[order[p]]
-        for b in range(rows.shape[1]):
+        for b in range(old_rows.shape[1]):
             rows[p, b] = old_rows[order[p], b]
             keep_rolled()
     return rows, counts

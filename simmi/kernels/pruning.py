@@ -3,7 +3,7 @@
 import numpy as np
 
 from simmi.kernels.folding import fold
-from simmi.kernels.jit import kernel
+from simmi.kernels.jit import kernel, unsigned
 from simmi.kernels.likelihood import BinaryProblem, binary_work, integrand, tabulate
 from simmi.kernels.patterns import order_by, reordered
 from simmi.kernels.simd import total
@@ -22,7 +22,7 @@ def with_fewer_tiles(
     for g in range(len(values)):
         fold(values[g], work.folded)
         tabulate(problem, problem.nodes, work)
-        for p in range(np.uint64(problem.segments[g, 1]), np.uint64(problem.segments[g, 2])):
+        for p in range(unsigned(problem.segments[g, 1]), unsigned(problem.segments[g, 2])):
             if used + n_tiles > len(tiles):
                 full, tiles = tiles, np.empty(2 * len(tiles), np.uint16)
                 for i in range(used):

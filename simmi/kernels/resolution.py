@@ -16,9 +16,7 @@ _MOST_TILT = 0.7  # that bins and pruning allow for
 
 
 @kernel
-def demands(
-    models: np.ndarray, centre: np.ndarray, k: int, q: int, probit: bool, digits: float
-) -> np.ndarray:
+def demands(models: np.ndarray, centre: np.ndarray, k: int, q: int, probit: bool, digits: float) -> np.ndarray:
     """Four rows, with a column for each of (models, groups, D) values near `centre`.
 
     STEP is the grid step that they need. The trapezoid rule with step h errs by about

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.jit import helper, inlined, kernel
+from simmi.kernels.jit import helper, inlined, kernel, signed
 from simmi.kernels.subsets import Quadratic, Scratch, anchored_starts, neighbours, scratch_for
 
 _MOST_VISITS = 300  # after the climbs
@@ -48,7 +48,7 @@ def _place(pool: _Pool, code: int) -> int:
 @helper
 def _visit(problem: Quadratic, pool: _Pool, member: np.ndarray, scratch: Scratch) -> int:
     """The set's row in the pool, where it is added if new; -1 if the pool is full."""
-    code, row, nobody = np.int64(0), pool.size[0], np.int64(-1)
+    code, row, nobody = signed(0), pool.size[0], signed(-1)
     for h in range(len(member)):
         code ^= _KEYS[h] if member[h] else 0
     place = _place(pool, code)
@@ -57,7 +57,8 @@ def _visit(problem: Quadratic, pool: _Pool, member: np.ndarray, scratch: Scratch
     pool.places[place] = pool.size[0] = row + 1
     pool.hashes[row], pool.scores[row] = code, neighbours(problem, member, pool.around[row], scratch)
     for h in range(len(member)):
-        pool.members[row, h], other = member[h], pool.places[_place(pool, code ^ _KEYS[h])] - 1
+        pool.members[row, h] = member[h]
+        other = pool.places[_place(pool, code ^ _KEYS[h])] - 1
         pool.untried[row, h] = pool.around[row, h] if other < 0 else -np.inf
         if other >= 0:
             pool.untried[other, h] = -np.inf
@@ -76,7 +77,7 @@ def _explore(
     member: np.ndarray,
     scratch: Scratch,
 ) -> None:
-    count, size, nobody = len(member), len(incumbent), np.int64(-1)
+    count, size, nobody = len(member), len(incumbent), signed(-1)
     # Climb from the incumbent, from it without each member, and from each anchor's set.
     for attempt in range(1 + size + len(starts)):
         for h in range(count):
@@ -106,9 +107,7 @@ def _explore(
 
 
 @kernel
-def search(
-    problem: Quadratic, incumbent: np.ndarray, lead: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def search(problem: Quadratic, incumbent: np.ndarray, lead: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of booleans: the best set, then for each member of `incumbent` the best set without it.
     Those sets' scores less the incumbent's. And each hypothesis's log odds of being in the set, which
     are rough if a set is ahead of the incumbent by `lead`, since the search then stops early."""
@@ -117,9 +116,15 @@ def search(
     while slots < 2 * room:
         slots *= 2
     pool = _Pool(
-        np.empty((room, count), np.bool_), np.empty(room), np.empty((room, count)), np.empty((room, count)),
-        np.empty(room), np.empty(room, np.int64), np.zeros(slots, np.int64), np.zeros(1, np.int64),
-    )  # fmt: skip
+        np.empty((room, count), np.bool_),
+        np.empty(room),
+        np.empty((room, count)),
+        np.empty((room, count)),
+        np.empty(room),
+        np.empty(room, np.int64),
+        np.zeros(slots, np.int64),
+        np.zeros(1, np.int64),
+    )
     member = np.empty(count, np.bool_)
     _explore(problem, incumbent, anchored_starts(problem), lead, pool, member, scratch_for(problem))
     leaders, scores = np.zeros((1 + len(incumbent), count), np.bool_), np.full(1 + len(incumbent), -np.inf)

@@ -53,9 +53,14 @@ def _likelihoods(
 
 @helper
 def bin_error(
-    answers: np.ndarray, sentinels: np.ndarray, folded: np.ndarray, probit: bool,
-    grid: np.ndarray, tile: np.ndarray, curves: np.ndarray,
-) -> float:  # fmt: skip
+    answers: np.ndarray,
+    sentinels: np.ndarray,
+    folded: np.ndarray,
+    probit: bool,
+    grid: np.ndarray,
+    tile: np.ndarray,
+    curves: np.ndarray,
+) -> float:
     """`curves` holds the grid's `answer_curves`, and one more row for scratch."""
     answer_curves(folded, tile, probit, curves[len(grid) :])
     exact = _likelihoods(answers, sentinels, grid, curves)

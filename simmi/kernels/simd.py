@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from simmi.kernels.jit import allocating, helper
+from simmi.kernels.jit import allocating, helper, signed
 
 LANES = 8
 Vector: TypeAlias = Any
@@ -172,9 +172,7 @@ def _stretch(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any
     """The address of row[start], and which lanes from there are before `stop`."""
     row = context.make_array(signature.args[0])(context, builder, args[0])
     first = builder.insert_element(_INT64S(ir.Undefined), builder.sub(args[2], args[1]), ir.IntType(32)(0))
-    mask = builder.icmp_signed(
-        "<", _INT64S(list(range(LANES))), builder.shuffle_vector(first, first, _INT32S(None))
-    )
+    mask = builder.icmp_signed("<", _INT64S(list(range(LANES))), builder.shuffle_vector(first, first, _INT32S(None)))
     return builder.bitcast(builder.gep(row.data, [args[1]]), _DOUBLES.as_pointer()), mask
 
 
@@ -203,7 +201,7 @@ def vectors(rows: int, columns: int) -> np.ndarray:
     """An uninitialised (rows, columns) array of vectors, none of which straddles a cache line."""
     size = rows * columns * LANES
     padded = np.empty(size + LANES)
-    skip = (-np.int64(padded.ctypes.data) // 8) % LANES
+    skip = (-signed(padded.ctypes.data) // 8) % LANES
     return padded[skip : skip + size].reshape((rows, columns, LANES))
 
 

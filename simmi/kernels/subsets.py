@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.jit import allocating, helper, inlined, kernel
+from simmi.kernels.jit import allocating, helper, inlined, kernel, signed
 from simmi.kernels.matrices import border, multiply
 from simmi.kernels.simd import keep_rolled
 
@@ -60,7 +60,7 @@ def neighbours(problem: Quadratic, member: np.ndarray, scores: np.ndarray, scrat
     rows, freed, tied, inverse = scratch.rows, scratch.counts[0], scratch.counts[1], scratch.inverse
     solved, block, block_inverse = scratch.blocks[0], scratch.blocks[1], scratch.blocks[2]
     column, estimate, vector = scratch.blocks[3, 0], scratch.blocks[3, 1], scratch.blocks[3, 2]
-    n, cost = np.int64(0), 0.0
+    n, cost = signed(0), 0.0
     for f in range(len(freed)):
         freed[f] = tied[f] = 0
     for h in range(len(member)):
@@ -173,17 +173,14 @@ def fix_scale(
             if position < k or (position - k) % q == f:
                 loading = values[g, k + position * q + f] if position < k else values[g, position]
                 kind = f if position < k else q + f
-                directions[2 * q * g + kind, i], directions[2 * q * baselines[i] + kind, i] = (
-                    loading,
-                    -loading,
-                )
+                directions[2 * q * g + kind, i], directions[2 * q * baselines[i] + kind, i] = (loading, -loading)
     for d in range(2 * q, len(directions)):
         direction, norm, along = directions[d], 0.0, 0.0
         for i in range(n):
             weighted[i] = abs(information[i, i]) * direction[i]
             norm, along = norm + weighted[i] * direction[i], along + score[i] * direction[i]
         if norm > 1e-9:
-            bend = multiply(information, np.int64(n), direction, pulled) / norm
+            bend = multiply(information, signed(n), direction, pulled) / norm
             for i in range(n):
                 score[i] -= weighted[i] * along / norm
                 for j in range(n):

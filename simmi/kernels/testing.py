@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simmi.kernels.jit import helper, kernel
+from simmi.kernels.jit import helper, kernel, signed
 from simmi.kernels.matrices import border, multiply
 
 
@@ -39,14 +39,9 @@ def wald_tests(
     for h in range(tests):
         most = max(most, bounds[h + 1] - bounds[h])
     statistic, df, p = np.empty(tests), np.empty(tests, np.int64), np.empty(tests)
-    inverse, kept, row, vector = (
-        np.empty((most, most)),
-        np.empty(most, np.int64),
-        np.empty(most),
-        np.empty(most),
-    )
+    inverse, kept, row, vector = (np.empty((most, most)), np.empty(most, np.int64), np.empty(most), np.empty(most))
     for h in range(tests):
-        n = np.int64(0)
+        n = signed(0)
         for i in rows[bounds[h] : bounds[h + 1]]:
             if not np.isnan(differences[i]) and covariance[i, i] > 1e-12:
                 kept[n], vector[n] = i, differences[i]

@@ -12,12 +12,7 @@ from simmi.methods.verdict import Options
 def multipliers(adjustment: str, m: int) -> np.ndarray:
     """The i-th smallest of m p-values is held against the level divided by the i-th of these."""
     rank = np.arange(1.0, m + 1)
-    return {
-        "bh": m / rank,
-        "by": m / rank * (1 / rank).sum(),
-        "holm": m + 1 - rank,
-        "none": np.ones(m),
-    }[adjustment]
+    return {"bh": m / rank, "by": m / rank * (1 / rank).sum(), "holm": m + 1 - rank, "none": np.ones(m)}[adjustment]
 
 
 def adjusted(p: np.ndarray, adjustment: str) -> np.ndarray:

@@ -12,9 +12,7 @@ def decide(model: Model, options: Options) -> Verdict:
     tested = model.hypotheses(options.joint)
     df = np.where(np.isin(tested.item, options.anchors), 0, tested.df)
     studied = df.nonzero()[0].tolist()
-    fits = model.release(
-        *tested.extras_of([studied] + [[h for h in studied if h != tied] for tied in studied])
-    )
+    fits = model.release(*tested.extras_of([studied] + [[h for h in studied if h != tied] for tied in studied]))
     fits.require_convergence()
     gains = np.zeros(len(df))
     gains[studied] = fits.loglik[0] - fits.loglik[1:]

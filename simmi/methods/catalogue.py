@@ -21,10 +21,7 @@ DEFAULT_METHODS = ("raykov-bh", "raykov-by", "stepwise")
 ADJUSTMENTS = {name: {"adjustment": name} for name in ("bh", "by", "holm", "none")}
 _JOINT: dict[str, dict[str, Any]] = {"joint": {"joint": True}}
 _FITTED = ADJUSTMENTS | _JOINT
-_MATCHED: dict[str, dict[str, Any]] = ADJUSTMENTS | {
-    "purified": {"purify": True},
-    "unpurified": {"purify": False},
-}
+_MATCHED: dict[str, dict[str, Any]] = ADJUSTMENTS | {"purified": {"purify": True}, "unpurified": {"purify": False}}
 _EFFECTS = {name: {"effect": name} for name in ("uniform", "nonuniform")}
 
 
@@ -90,11 +87,7 @@ class Method:
 
 
 def method_named(
-    typed: str,
-    spec: Specification,
-    level: float = 0.05,
-    anchors: tuple[int, ...] = (),
-    criterion: bool = False,
+    typed: str, spec: Specification, level: float = 0.05, anchors: tuple[int, ...] = (), criterion: bool = False
 ) -> Method:
     """The method, if it suits the model. `anchors` count from 0."""
     base, *words = (word.strip() for word in typed.lower().split("+"))
@@ -104,18 +97,14 @@ def method_named(
     chosen: dict[str, Any] = {}
     for word in words:
         if word not in entry.options:
-            raise InputError(
-                f"{base} has no option '{word}'. {suggestion(word, entry.options or ['(none)'])}"
-            )
+            raise InputError(f"{base} has no option '{word}'. {suggestion(word, entry.options or ['(none)'])}")
         if chosen.keys() & entry.options[word].keys():
             raise InputError(f"the options of '{typed}' contradict each other")
         chosen |= entry.options[word]
     if entry.needs == "binary" and spec.model == "linear":
         raise InputError(f"{base} is for binary items; the linear model has raykov, stepwise and anchored")
     if entry.needs == "criterion" and not criterion:
-        raise InputError(
-            f"{base} needs a criterion: set test.criterion in a scenario, or use simmi prediction"
-        )
+        raise InputError(f"{base} needs a criterion: set test.criterion in a scenario, or use simmi prediction")
     if entry.needs != "criterion" and spec.n_items < 3:
         raise InputError(f"{base} needs at least three items, and there are {spec.n_items}")
     if entry.needs == "anchors":
@@ -123,13 +112,11 @@ def method_named(
             raise InputError("anchored needs anchors: name at least one clean item on each factor")
         if len(set(anchors)) == spec.n_items:
             raise InputError("every item is an anchor, so anchored has nothing to test")
-    return Method(
-        "+".join([base, *words]), base, Options(level, entry.adjustment, anchors=anchors)._replace(**chosen)
-    )
+    return Method("+".join([base, *words]), base, Options(level, entry.adjustment, anchors=anchors)._replace(**chosen))
 
 
 def purpose(name: str) -> str:
     """The first line of the method's file."""
-    return (
-        import_module(f"simmi.methods.{_CATALOGUE[name.partition('+')[0]].module}").__doc__ or ""
-    ).partition("\n")[0]
+    return (import_module(f"simmi.methods.{_CATALOGUE[name.partition('+')[0]].module}").__doc__ or "").partition("\n")[
+        0
+    ]

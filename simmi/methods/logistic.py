@@ -10,6 +10,4 @@ _TERMS = {"uniform": (0, 1), "nonuniform": (1, 2), "both": (0, 2)}
 
 def decide(model: BinaryModel, options: Options) -> Verdict:
     terms = _TERMS[options.effect]
-    return matched_verdict(
-        model, options, lambda anchors: logistic_regression(*model.patterns, anchors, *terms)
-    )
+    return matched_verdict(model, options, lambda anchors: logistic_regression(*model.patterns, anchors, *terms))

@@ -10,8 +10,8 @@ from simmi.models.regression import Regressions
 
 
 def _verdict(statistic: float, df: int, p: float, options: Options, at_boundary: bool = False) -> Verdict:
-    arrays = (np.array([value]) for value in (statistic, df, p, p <= options.level))
-    return Verdict("model", *arrays)._replace(boundary=(0,) if at_boundary else ())
+    statistics, dfs, ps = np.array([statistic]), np.array([df]), np.array([p])
+    return Verdict("model", statistics, dfs, ps, ps <= options.level, boundary=(0,) if at_boundary else ())
 
 
 def regression_test(name: str, model: LinearModel, options: Options) -> Verdict:

@@ -12,9 +12,7 @@ from simmi.models.binary import BinaryModel
 _MOST_PASSES = 10
 
 
-def matched_verdict(
-    model: BinaryModel, options: Options, test: Callable[[np.ndarray], np.ndarray]
-) -> Verdict:
+def matched_verdict(model: BinaryModel, options: Options, test: Callable[[np.ndarray], np.ndarray]) -> Verdict:
     """`test` takes the anchors, and returns rows of statistics, df and p-values.
 
     Purification drops items significant before adjustment, until a set of anchors comes round again.

@@ -91,7 +91,8 @@ class _Contest:
         scan, testable = model.scan(options.joint), self.tested.df.nonzero()[0].tolist()
         singles = (scan.statistic - self.prices).tolist()
         self.scores: dict[Subset, float] = {(): 0.0} | {(h,): singles[h] for h in testable}
-        self.values = {(): model.m0.values} | {(h,): scan.releases.values[h] for h in testable}
+        self.values: dict[Subset, np.ndarray] = {(h,): scan.releases.values[h] for h in testable}
+        self.values[()] = model.m0.values
 
     def enter(self, sets: list[Subset]) -> None:
         if new := [subset for subset in dict.fromkeys(sets) if subset not in self.scores]:
@@ -113,11 +114,7 @@ class _Contest:
         if not subset:
             return ()
         sizes, bounds = np.abs(self.tested.differences(self.values[subset])), self.tested.bounds
-        return (
-            tuple(h for h in subset if sizes[bounds[h] : bounds[h + 1]].max() > _FAR)
-            if sizes.max() > _FAR
-            else ()
-        )
+        return tuple(h for h in subset if sizes[bounds[h] : bounds[h + 1]].max() > _FAR) if sizes.max() > _FAR else ()
 
 
 def _challenge(contest: _Contest, options: Options, best: Subset, held: Subset) -> Proposal:
@@ -143,9 +140,7 @@ def _settle(contest: _Contest, options: Options) -> tuple[Subset, np.ndarray]:
     for _ in range(_MOST_ROUNDS):
         held = contest.far_members(best)
         _, _, rivals, leads, log_odds = _challenge(contest, options, best, held)
-        close = [
-            (h, rival, lead) for h, rival, lead in zip(best, rivals, leads) if lead > -_DECISIVE or h in held
-        ]
+        close = [(h, rival, lead) for h, rival, lead in zip(best, rivals, leads) if lead > -_DECISIVE or h in held]
         if contest.best() == best:
             contest.enter([rival for _, rival, _ in close])
         if contest.best() == best:

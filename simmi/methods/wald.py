@@ -10,11 +10,7 @@ from simmi.models.separate import ItemFit
 
 
 def compare(
-    model: Model,
-    options: Options,
-    fits: list[ItemFit],
-    latent_mean: float,
-    projections: list[np.ndarray] | None = None,
+    model: Model, options: Options, fits: list[ItemFit], latent_mean: float, projections: list[np.ndarray] | None = None
 ) -> Verdict:
     """Test each focal group against the reference. A projection takes its differences to those tested."""
     reference, focal = fits[0], fits[1:]

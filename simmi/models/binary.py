@@ -66,9 +66,7 @@ class BinaryModel(Model):
     def _rough_fit(self, values: np.ndarray) -> np.ndarray:
         guide = rough_information(values, self.answered, self.q, self.spec.link == "probit")
         problem = self.integration.rough(values)
-        return maximise(
-            problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY
-        )[0][0]
+        return maximise(problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY)[0][0]
 
     def _principal_loadings(self) -> np.ndarray:
         """(items, factors): each factor's first principal component within groups, with entries near one in size."""
@@ -105,10 +103,7 @@ class BinaryModel(Model):
         limit = self.integration.steepest_allowed(is_m0)
         if q == 1:  # the usual case, quickly
             spreads = [abs(spread) for spread in values[:, -1].tolist()]
-            if (
-                min(spreads) > 0.05 * max(spreads)
-                and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit
-            ):
+            if min(spreads) > 0.05 * max(spreads) and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit:
                 return ""
         _, loadings, _, factor = split(values, k, q)
         slopes = np.abs(loadings @ factor)

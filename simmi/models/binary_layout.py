@@ -35,7 +35,7 @@ def layout_for(spec: Specification, usable_bytes: bytes) -> Layout:
     """`usable_bytes` holds (groups, items) booleans. An item that no group can use is held fixed."""
     k, q = spec.n_items, spec.n_factors
     usable = np.frombuffer(usable_bytes, dtype=bool).reshape(-1, k)
-    fitted = usable.any(axis=0)
+    fitted = np.asarray(usable.any(axis=0))
     loads = spec.loads & fitted[:, None]
     labels = np.full((len(usable), k + k * q + q + q * q), -1)
     position = np.arange(labels.size).reshape(labels.shape)
@@ -76,9 +76,7 @@ def blocks_for(k: int, q: int, radix: int, group_size: int) -> np.ndarray:
     def cost(n_blocks: int) -> float:
         rows = float((radix ** sizes(n_blocks)).sum())
         unrolled = n_blocks in (2, 3, 4, 6, 8, 10)  # see `kernels.likelihood`
-        return (k**0.5 * 3 if q == 1 else 8) * rows + patterns * n_blocks * (1 + rows / 1500) * (
-            1 if unrolled else 1.4
-        )
+        return (k**0.5 * 3 if q == 1 else 8) * rows + patterns * n_blocks * (1 + rows / 1500) * (1 if unrolled else 1.4)
 
     largest = (7 if q <= 2 else 4) if radix == 2 else (5 if q <= 2 else 3)
     best = sizes(min(range(math.ceil(k / largest), k + 1), key=cost))

@@ -42,19 +42,14 @@ def parameter_covariance(near: Curvature, slots: np.ndarray) -> np.ndarray:
     return newton_step(near.values, near.gradient, near.information, slots, int(slots.max()) + 1)[3]
 
 
-def jacobian(
-    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray
-) -> np.ndarray:
+def jacobian(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """(parameters, ...) derivatives, exact by the complex step. `function` must take a batch of values."""
     nudges = slots == np.arange(slots.max() + 1)[:, None, None]
     return function(values + 1e-30j * nudges).imag * 1e30
 
 
 def standard_errors(
-    function: Callable[[np.ndarray], np.ndarray],
-    values: np.ndarray,
-    slots: np.ndarray,
-    covariance: np.ndarray,
+    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray, covariance: np.ndarray
 ) -> np.ndarray:
     """By the delta method. NaN for a quantity that is fixed."""
     derivatives = np.nan_to_num(jacobian(function, values, slots))

@@ -8,9 +8,7 @@ from scipy.special import chdtrc, chndtr, chndtrinc
 def chi_square_fit(chi2: float, df: int, people: float) -> dict[str, float]:
     """`people` divides the noncentrality; for several groups it is their mean size (Steiger, 1998)."""
     if df <= 0 or math.isnan(chi2):
-        return {"chi2": chi2, "df": df} | dict.fromkeys(
-            ("p", "rmsea", "rmsea_lower", "rmsea_upper"), math.nan
-        )
+        return {"chi2": chi2, "df": df} | dict.fromkeys(("p", "rmsea", "rmsea_lower", "rmsea_upper"), math.nan)
 
     def bound(tail: float) -> float:
         return float(chndtrinc(chi2, df, tail)) if chndtr(chi2, df, 0) > tail else 0.0

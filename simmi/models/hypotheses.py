@@ -78,9 +78,7 @@ def build_hypotheses(spec: Specification, usable: np.ndarray, per_item: bool) ->
     home = spec.loads.argmax(axis=1)
     return Hypotheses(
         item=np.array([member[0][0] for member in members]),
-        family=np.array(
-            [spec.n_factors + f if kind == "loading" else home[j] for (j, kind, f), *_ in members]
-        ),
+        family=np.array([spec.n_factors + f if kind == "loading" else home[j] for (j, kind, f), *_ in members]),
         extras=np.array(extras, dtype=np.int64).reshape(-1, 2),
         bounds=np.array(bounds),
         baselines=np.array(baselines, dtype=np.int64),

@@ -28,9 +28,7 @@ class Integration:
         k, q, probit, self.people = spec.n_items, spec.n_factors, spec.link == "probit", data.scores.shape[1]
         self.q, self.shape, self.scale = q, (k, q, probit), PROBIT_SCALE if probit else 1.0
         blocks = blocks_for(k, q, radix, self.people // len(data.groups))
-        rows, self.counts, origins, self.segments, self.answers = collapse(
-            data.scores, data.bounds, blocks, radix
-        )
+        rows, self.counts, origins, self.segments, self.answers = collapse(data.scores, data.bounds, blocks, radix)
         self._patterns = (rows, self.counts, origins, self.segments)
         self._coding = (blocks, radix, probit)
         self._digits = 9.3 + 0.5 * math.log(self.people)  # errors add up over people with random signs
@@ -60,10 +58,8 @@ class Integration:
         short = short and (problem.radix == 3 or len(self.counts) < 400 * len(values))
         if self.q > 1 or short or rule.step < 0.1 or len(self.counts) < 100 * len(values):
             return problem, 0.0
-        *patterns, own, sentinels, outside = binned(
-            problem, self.answers, values, rule.beyond, width, allowed
-        )
-        return BinaryProblem(*patterns, *problem[4:10], own, sentinels, *problem[12:]), outside
+        *patterns, own, sentinels, outside = binned(problem, self.answers, values, rule.beyond, width, allowed)
+        return BinaryProblem._make((*patterns, *problem[4:10], own, sentinels, *problem[12:])), outside
 
     def rough(self, values: np.ndarray) -> BinaryProblem:
         """A cheap problem for getting near a maximum."""
@@ -93,9 +89,9 @@ class Integration:
             problem, known = self._on(rule, steepest), 0.0
             if quick:
                 problem, known = self._binned(problem, values, rule, _BIN_WIDTH, 1e-3 / len(self.counts))
-            *curvature, outside = observed_information(problem, self.answers, values, rule.beyond)
+            loglik, gradient, information, outside = observed_information(problem, self.answers, values, rule.beyond)
             if not max(outside, known) > _MOST_OUTSIDE or self._radius > 11:
-                return Curvature(problem, values, *curvature)
+                return Curvature(problem, values, loglik, gradient, information)
             self._radius *= 1.15
 
     def doubts(

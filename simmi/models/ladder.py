@@ -124,6 +124,5 @@ def fit_record(fitted: Rung) -> dict[str, Any]:
         "rmsea_ci_lower": rmsea["rmsea_lower"],
         "rmsea_ci_upper": rmsea["rmsea_upper"],
         "admissible": fitted.admissible,
-        "problem": fitted.fit.trouble
-        or (None if fitted.admissible else "inadmissible: a variance is negative"),
+        "problem": fitted.fit.trouble or (None if fitted.admissible else "inadmissible: a variance is negative"),
     }

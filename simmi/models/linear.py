@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class LinearValues(NamedTuple):
 def split(values: np.ndarray) -> LinearValues:
     k = values.shape[-1] // 4
     cuts = (0, k, 2 * k, 2 * k + 1, 2 * k + 2, 3 * k + 2, None)
-    return LinearValues(*(values[..., start:stop] for start, stop in zip(cuts, cuts[1:])))
+    return LinearValues(*(values[..., start:stop] for start, stop in pairwise(cuts)))
 
 
 @lru_cache(maxsize=256)
@@ -62,9 +63,7 @@ class LinearModel(Model):
         self.centre, self.scale, means, covariances = group_moments(data.scores, data.bounds)
         self.usable = np.ones(means.shape, bool)
         self.problem = LinearProblem(data.sizes.astype(float), means, covariances, False)
-        self.slots = linear_slots(
-            len(means), self.k, ("intercepts", "loadings"), ("factor_mean", "factor_variance")
-        )
+        self.slots = linear_slots(len(means), self.k, ("intercepts", "loadings"), ("factor_mean", "factor_variance"))
 
     @property
     def loglik_offset(self) -> float:
@@ -73,9 +72,7 @@ class LinearModel(Model):
     @cached_property
     def pooled_covariance(self) -> np.ndarray:
         sizes = self.problem.sizes
-        return (sizes / sizes.sum() @ self.problem.covariances.reshape(len(sizes), -1)).reshape(
-            self.k, self.k
-        )
+        return (sizes / sizes.sum() @ self.problem.covariances.reshape(len(sizes), -1)).reshape(self.k, self.k)
 
     def hypotheses(self, per_item: bool = False) -> Hypotheses:
         return _hypotheses(self.spec, len(self.slots), per_item)

@@ -118,9 +118,7 @@ class Model(ABC):
         """The problem made faster, for fits that stay near these values."""
         return problem
 
-    def _doubts(
-        self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
-    ) -> np.ndarray:
+    def _doubts(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
         """For each fit: 0 to accept it, 1 to fit again on a problem made around it, 2 to `solve` it."""
         return 2 * (statuses != CONVERGED)
 
@@ -174,9 +172,7 @@ class Model(ABC):
             for _ in range(3):
                 if level == 1:
                     problem = self._narrowed(self._problem_for(fitted[m]), fitted[m])
-                    again = self._maximise(
-                        problem, fitted[m], own, np.array([0, len(own)]), self.tolerance / 50
-                    )
+                    again = self._maximise(problem, fitted[m], own, np.array([0, len(own)]), self.tolerance / 50)
                     (fitted[m],), (loglik[m],), (level,) = again
             if level:
                 solution = self.solve(fitted[m], with_extras(self.slots, own))

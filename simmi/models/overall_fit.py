@@ -41,9 +41,7 @@ def m2(model: BinaryModel) -> dict[str, float]:
 
     def fold(values: np.ndarray) -> np.ndarray:
         thresholds, loadings, means, factor = split(values, k, q)
-        return np.concatenate(
-            [loadings @ means[..., None] - thresholds[..., None], loadings @ factor], axis=-1
-        )
+        return np.concatenate([loadings @ means[..., None] - thresholds[..., None], loadings @ factor], axis=-1)
 
     folded, by_parameter = fold(m0.values), jacobian(fold, m0.values, m0.slots)
     steepest = np.abs(folded[..., 1:]).max() * model.integration.scale
@@ -54,9 +52,7 @@ def m2(model: BinaryModel) -> dict[str, float]:
     for g, first, stop, _ in segments:
         eta = folded[g] @ design
         right = ndtr(eta) if model.spec.link == "probit" else expit(eta)
-        slope = (
-            np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi) if model.spec.link == "probit" else right * (1 - right)
-        )
+        slope = np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi) if model.spec.link == "probit" else right * (1 - right)
         i, j, observed, overlap = _observed_margins(answers[first:stop], counts[first:stop], model.usable[g])
         partner = np.where((i != j)[:, None], right[j], 1.0)
         expected = (right[i] * partner) @ weights
@@ -66,9 +62,7 @@ def m2(model: BinaryModel) -> dict[str, float]:
         columns = np.column_stack(
             [observed - expected, np.tensordot(derivatives, by_parameter[:, g], ([1, 2], [1, 2]))]
         )
-        covariance = (
-            _products(i, j, right, partner, weights, expected) - np.outer(expected, expected)
-        ) * overlap
+        covariance = (_products(i, j, right, partner, weights, expected) - np.outer(expected, expected)) * overlap
         try:
             form += columns.T @ cho_solve(cho_factor(covariance, overwrite_a=True), columns)
         except np.linalg.LinAlgError:
@@ -95,12 +89,7 @@ def _observed_margins(answers: np.ndarray, counts: np.ndarray, usable: np.ndarra
 
 
 def _products(
-    i: np.ndarray,
-    j: np.ndarray,
-    right: np.ndarray,
-    partner: np.ndarray,
-    weights: np.ndarray,
-    expected: np.ndarray,
+    i: np.ndarray, j: np.ndarray, right: np.ndarray, partner: np.ndarray, weights: np.ndarray, expected: np.ndarray
 ) -> np.ndarray:
     """The chance that two margins' items are all right. An item that they share counts once."""
     scaled = right[i] * partner * np.sqrt(weights)

@@ -57,9 +57,7 @@ class Regressions:
         target = np.einsum("gis,gi->gs", design, self.products[:, :-1, -1])
         variances = np.ones(self.groups)
         for _ in range(5000):
-            coefficients = design @ np.linalg.solve(
-                np.tensordot(1 / variances, normal, 1), 1 / variances @ target
-            )
+            coefficients = design @ np.linalg.solve(np.tensordot(1 / variances, normal, 1), 1 / variances @ target)
             contrast = np.column_stack([-coefficients, np.ones(self.groups)])
             squares = np.einsum("gi,gij,gj->g", contrast, self.products, contrast)
             earlier, variances = variances, squares / self.sizes

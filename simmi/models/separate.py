@@ -53,6 +53,4 @@ def _fit_group(model: BinaryModel, g: int) -> ItemFit:
 def _item_values(values: np.ndarray, spec: Specification) -> np.ndarray:
     estimates = standardised(values, spec)
     loadings = estimates.loadings[..., 0, :, :]
-    return np.concatenate(
-        [estimates.thresholds[..., 0, :], loadings.reshape(*loadings.shape[:-2], -1)], axis=-1
-    )
+    return np.concatenate([estimates.thresholds[..., 0, :], loadings.reshape(*loadings.shape[:-2], -1)], axis=-1)

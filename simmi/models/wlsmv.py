@@ -86,10 +86,8 @@ def _tetrachorics(right: np.ndarray, seen: np.ndarray, counts: np.ndarray) -> tu
     complete = seen[seen.any(axis=1)].all()
 
     def influence(part: slice, kind: type) -> np.ndarray:
-        y, (a, b, c, d) = (
-            right[:, part].astype(kind),
-            (x[:, None].astype(kind) for x in (by_first, by_second, constant, scale)),
-        )
+        y: np.ndarray = right[:, part].astype(kind)
+        a, b, c, d = (x[:, None].astype(kind) for x in (by_first, by_second, constant, scale))
         terms = y[j] - a
         terms *= y[i]
         terms += c - b * y[j]
@@ -111,11 +109,7 @@ def _least_squares(
 
     def unpack(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         loadings, correlations = np.zeros((k, q)), np.eye(q)
-        loadings[loads], correlations[e, f], correlations[f, e] = (
-            x[: len(items)],
-            x[len(items) :],
-            x[len(items) :],
-        )
+        loadings[loads], correlations[e, f], correlations[f, e] = (x[: len(items)], x[len(items) :], x[len(items) :])
         return loadings, correlations
 
     def residuals(x: np.ndarray) -> np.ndarray:

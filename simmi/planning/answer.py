@@ -53,21 +53,8 @@ class Answer:
         return self.fdr <= self.fdr_limit
 
     def record(self) -> dict[str, Any]:
-        names = (
-            "n",
-            "n_interval",
-            "dif",
-            "dif_interval",
-            "simulated",
-            "at_minimum",
-            "large_sample_n",
-            "fdr_limit",
-        )
-        head = {
-            "method": self.design.method.name,
-            "measure": self.design.measure,
-            "target_power": self.target,
-        }
+        names = ("n", "n_interval", "dif", "dif_interval", "simulated", "at_minimum", "large_sample_n", "fdr_limit")
+        head = {"method": self.design.method.name, "measure": self.design.measure, "target_power": self.target}
         tail = ("fdr_acceptable", "fdr_ceiling", "fdr_ceiling_status", "curve")
         return head | self.rates._asdict() | {name: getattr(self, name) for name in names + tail}
 
@@ -139,7 +126,7 @@ def plan(design: Design, target: float, fixed_n: bool, each: Map | None) -> Answ
             + (" or more people" if fixed_n else " or larger DIF")
         )
     u, rates = search.settle(crossing.at)
-    common = {"rates": rates, "at_minimum": crossing.where == "below"}
+    common: dict[str, Any] = {"rates": rates, "at_minimum": crossing.where == "below"}
     if fixed_n:
         interval, curve = [design.dif(end) for end in crossing.interval], search.curve("dif_times", float)
         return Answer(
@@ -155,10 +142,16 @@ def plan(design: Design, target: float, fixed_n: bool, each: Map | None) -> Answ
         )
     low, high = crossing.interval
     return Answer(
-        design, target, each is not None, design.sizes(u * u), [math.floor(low**2), math.ceil(high**2)], design.dif(1.0), None,
+        design,
+        target,
+        each is not None,
+        design.sizes(u * u),
+        [math.floor(low**2), math.ceil(high**2)],
+        design.dif(1.0),
+        None,
         curve=search.curve("n", lambda u: round(u * u)),
         large_sample_n=predicted,
         fdr_ceiling=design.sizes(ceiling.at**2) if ceiling and ceiling.where == "inside" else None,
         fdr_ceiling_status=ceiling.where if ceiling else None,
         **common,
-    )  # fmt: skip
+    )

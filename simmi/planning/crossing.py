@@ -25,19 +25,14 @@ def _probit(rate: float) -> float:
     return float(ndtri(min(max(0.0 if math.isnan(rate) else rate, 0.002), 0.998)))
 
 
-def find_crossing(
-    measure: Measure, target: float, guess: float, limits: tuple[float, float], mcse: float
-) -> Crossing:
+def find_crossing(measure: Measure, target: float, guess: float, limits: tuple[float, float], mcse: float) -> Crossing:
     """`mcse` is the Monte Carlo error wanted on the rate there; infinite for a quick answer."""
     points: dict[float, tuple[float, float]] = {}
     goal, (lowest, highest) = _probit(target), limits
 
     def look(u: float, replications: int) -> tuple[float, float, float]:
         u, rate, error = measure(min(max(u, lowest), highest), replications)
-        points[u] = (
-            0.0 if math.isnan(rate) else rate,
-            max(np.nan_to_num(error, nan=0.5), 0.3 / replications),
-        )
+        points[u] = (0.0 if math.isnan(rate) else rate, max(np.nan_to_num(error, nan=0.5), 0.3 / replications))
         return u, *points[u]
 
     # Scout until the target is bracketed closely.
@@ -67,9 +62,7 @@ def _interpolate(
     points: dict[float, tuple[float, float]], near: float, goal: float, limits: tuple[float, float]
 ) -> Crossing:
     """A weighted straight line through the probits near `near`."""
-    rows = [
-        (u / near - 1, _probit(rate), error) for u, (rate, error) in points.items() if 0.72 < u / near < 1.35
-    ]
+    rows = [(u / near - 1, _probit(rate), error) for u, (rate, error) in points.items() if 0.72 < u / near < 1.35]
     x, y, errors = np.array(rows).T
     weights = np.exp(-(y**2) / 2) / math.sqrt(2 * math.pi) / errors
     design = np.column_stack([weights, weights * x])
@@ -78,7 +71,5 @@ def _interpolate(
     slope = max(slope, math.sqrt(covariance[1, 1]), 0.05)  # the rate is known to rise
     offset = min(max((goal - level) / slope, -0.3), 0.3)
     margin = min(1.96 * math.sqrt(np.array([1, offset]) @ covariance @ [1, offset]) / slope, 0.6)
-    at, low, high = (
-        min(max(near * (1 + offset + shift), limits[0]), limits[1]) for shift in (0, -margin, margin)
-    )
+    at, low, high = (min(max(near * (1 + offset + shift), limits[0]), limits[1]) for shift in (0, -margin, margin))
     return Crossing(at, (low, high))

@@ -32,9 +32,7 @@ class Design:
     def n_limits(self) -> tuple[float, float]:
         """Of the reference group, such that every group is within the limits."""
         shares = np.array(self.cell.settings.sizes) / self.cell.settings.sizes[0]
-        most = min(
-            LARGEST_GROUP / shares.max(), 0.2 * MOST_ANSWERS / self.cell.settings.test.items / shares.sum()
-        )
+        most = min(LARGEST_GROUP / shares.max(), 0.2 * MOST_ANSWERS / self.cell.settings.test.items / shares.sum())
         return min(SMALLEST_GROUP / shares.min(), most), most
 
     def sizes(self, n: float) -> list[int]:
@@ -55,18 +53,14 @@ class Design:
         """The scenario's DIF sizes, scaled."""
         given = self.cell.settings.dif.model_dump(exclude_defaults=True)
         return {
-            name: (
-                np.power(size, times) if name == "discrimination_ratio" else np.multiply(size, times)
-            ).tolist()
+            name: (np.power(size, times) if name == "discrimination_ratio" else np.multiply(size, times)).tolist()
             for name, size in given.items()
             if name in DIF_SIZES
         }
 
     @property
     def dif_limits(self) -> tuple[float, float]:
-        sizes = [
-            np.log(size) if name == "discrimination_ratio" else size for name, size in self.dif(1.0).items()
-        ]
+        sizes = [np.log(size) if name == "discrimination_ratio" else size for name, size in self.dif(1.0).items()]
         most = _LARGEST_DIF / max(np.abs(size).max() for size in sizes)
         return most / 1000, most
 
@@ -78,9 +72,7 @@ def design_from(scenario: Scenario, number: int | None, method: str, measure: st
     if measure not in MEASURES:
         raise InputError(f"--measure is one of {', '.join(MEASURES)}, not '{measure}'")
     if number is None and len({_apart_from_size(cell) for cell in scenario.cells}) > 1:
-        raise InputError(
-            f"the grid has {len(scenario.cells)} cells, and a plan is for one; choose it with --cell"
-        )
+        raise InputError(f"the grid has {len(scenario.cells)} cells, and a plan is for one; choose it with --cell")
     cell = scenario.cell(1 if number is None else number).changed({"analysis.methods": [method]})
     if cell.methods[0].judges_whole_model:
         raise InputError(f"{method} tests a whole model; run a grid of sample sizes for it")
@@ -94,10 +86,7 @@ def design_from(scenario: Scenario, number: int | None, method: str, measure: st
 def _apart_from_size(cell: Cell) -> str:
     sizes = cell.settings.sizes
     return repr(
-        (
-            [size / sizes[0] for size in sizes],
-            {key: value for key, value in cell.grid.items() if key != "sample.n"},
-        )
+        ([size / sizes[0] for size in sizes], {key: value for key, value in cell.grid.items() if key != "sample.n"})
     )
 
 

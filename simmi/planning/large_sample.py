@@ -40,13 +40,11 @@ class Theory:
         self.published = design.method.is_published_procedure
         by_item = self.options.joint or truth.parameters is None
         self.tested = tested = model.hypotheses(self.options.joint)
-        self.truth = truth.items if by_item else truth.parameters
+        self.truth = truth.items if by_item or truth.parameters is None else truth.parameters
         self.owners = tested.item if by_item else np.arange(len(tested))
         try:
             # The published procedure works at M0; stepwise ends near the true model.
-            centre = (
-                [] if self.published else np.flatnonzero(self.truth[self.owners] & (tested.df > 0)).tolist()
-            )
+            centre = [] if self.published else np.flatnonzero(self.truth[self.owners] & (tested.df > 0)).tolist()
             centre = centre if len(centre) < len(tested) / 2 else []
             fit = model.partial(centre, self.options.joint)
             self.score, self.information = model.quadratic(model.curvature(fit.values, quick=True), tested)
@@ -55,23 +53,17 @@ class Theory:
         biased = self.truth[self.owners] & (tested.df > 0)
         self.noncentrality = max(float(np.median(self._statistics(self.score[None])[0, biased])), 1e-3)
         roots, vectors = np.linalg.eigh(self.information)
-        normal = np.random.default_rng(settings.seed).standard_normal(
-            (_DRAWS[self.published] // 2, len(roots))
-        )
+        normal = np.random.default_rng(settings.seed).standard_normal((_DRAWS[self.published] // 2, len(roots)))
         self.noise = np.vstack([normal, -normal]) @ (vectors * np.sqrt(roots.clip(0))).T
         if self.published:  # the score statistic only approximates the likelihood ratio
-            ratio = model.scan(self.options.joint).statistic / np.maximum(
-                self._statistics(self.score[None])[0], 1e-9
-            )
+            ratio = model.scan(self.options.joint).statistic / np.maximum(self._statistics(self.score[None])[0], 1e-9)
             self.score = self.score * np.sqrt(np.nan_to_num(ratio).clip(0.25, 4)).repeat(tested.df)
 
     def _statistics(self, scores: np.ndarray) -> np.ndarray:
         statistics = np.full((len(scores), len(self.tested)), np.nan)
         for h in np.flatnonzero(self.tested.df):
             own = slice(*self.tested.bounds[h : h + 2])
-            statistics[:, h] = (
-                scores[:, own] @ np.linalg.inv(self.information[own, own]) * scores[:, own]
-            ).sum(axis=1)
+            statistics[:, h] = (scores[:, own] @ np.linalg.inv(self.information[own, own]) * scores[:, own]).sum(axis=1)
         return statistics
 
     def _stepwise(self, score: np.ndarray) -> np.ndarray:
@@ -81,9 +73,7 @@ class Theory:
     def rates(self, n: float) -> Rates:
         scores = self.noise + self.score * np.sqrt(n / self.n)
         if self.published:
-            flags = np.array(
-                [rejected(p, self.options) for p in chdtrc(self.tested.df, self._statistics(scores))]
-            )
+            flags = np.array([rejected(p, self.options) for p in chdtrc(self.tested.df, self._statistics(scores))])
         else:
             flags = np.array([self._stepwise(score) for score in scores])
         flags = flags @ (self.owners[:, None] == np.arange(len(self.truth)))
@@ -91,7 +81,7 @@ class Theory:
         outcomes, times = (array.tolist() for array in np.unique(counts, axis=0, return_counts=True))
 
         def estimate(name: str) -> tuple[float, float]:
-            values = (metrics.MEASURES[name](*own, int(self.truth.sum()), 1) for own in outcomes)
+            values = (metrics.MEASURES[name](found, false, int(self.truth.sum()), 1) for found, false in outcomes)
             return metrics.mean_and_error(zip(values, times))
 
         return Rates(*estimate(MEASURES[self.design.measure]), *estimate("fdr"), len(scores))

@@ -12,7 +12,8 @@ from simmi.planning.design import overlaid
 
 
 def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -> dict[str, Any]:
-    """The scenario with the pilot's own test and sample: the reference group's items, from the fit that allows for the pilot's own DIF; and its groups."""
+    """The scenario with the pilot's own test and sample: the reference group's items, from the fit that allows
+    for the pilot's own DIF; and its groups."""
     model, _, fit = stepwise_fit(reading, spec)
     if not (varies := model.usable.any(axis=0)).all():
         raise InputError(
@@ -35,8 +36,7 @@ def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -
     }
     measured = {
         name: {
-            key: np.round(value, 4).tolist() if isinstance(value, np.ndarray) else value
-            for key, value in table.items()
+            key: np.round(value, 4).tolist() if isinstance(value, np.ndarray) else value for key, value in table.items()
         }
         for name, table in {"test": test, "sample": sample}.items()
     }

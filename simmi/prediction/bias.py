@@ -9,16 +9,7 @@ from scipy.special import chdtrc
 
 from simmi.data.reader import Reading
 from simmi.models.estimates import parameter_covariance, standard_errors
-from simmi.models.ladder import (
-    NESTED,
-    RUNGS,
-    Rung,
-    fit_record,
-    n_moments,
-    normal_loglik,
-    rung,
-    saturated_loglik,
-)
+from simmi.models.ladder import NESTED, RUNGS, Rung, fit_record, n_moments, normal_loglik, rung, saturated_loglik
 from simmi.models.linear import LinearModel, split
 from simmi.models.regression import REGRESSIONS, Regressions, Test
 from simmi.models.specification import Specification
@@ -75,14 +66,8 @@ class Bias:
     def record(self) -> dict[str, Any]:
         criterion, *predictors = self.reading.responses.items
         verdicts = {name: getattr(self, name) for name in ("predictive_invariance", "measurement_invariance")}
-        head = {
-            "criterion": criterion,
-            "predictors": predictors,
-            "alpha": self.level,
-        } | self.reading.to_dict()
-        return (
-            verdicts | head | self.details | {"lr_tests": self.lr_tests, "implied_difference": self.implied}
-        )
+        head = {"criterion": criterion, "predictors": predictors, "alpha": self.level} | self.reading.to_dict()
+        return verdicts | head | self.details | {"lr_tests": self.lr_tests, "implied_difference": self.implied}
 
 
 def examine_bias(reading: Reading, level: float) -> Bias:
@@ -98,11 +83,7 @@ def examine_bias(reading: Reading, level: float) -> Bias:
         "loglik": pooled + model.loglik_offset,
         "npar": n_moments(model) - df,
     }
-    details = {
-        "saturated_loglik": saturated + model.loglik_offset,
-        "equal_covariances": equal,
-        "models": models,
-    }
+    details = {"saturated_loglik": saturated + model.loglik_offset, "equal_covariances": equal, "models": models}
     ols = regression["ols"]
     tests = [
         {"test": name, "statistic": own.get("F", own.get("chisq")), "df": own.get("df1", own.get("df"))}
@@ -134,8 +115,7 @@ def _test(chisq: float, df: int) -> dict[str, Any]:
 
 def _nested_tests(pairs: tuple[tuple[str, str], ...], fits: dict[str, Any]) -> list[dict[str, Any]]:
     return [
-        {"restricted": a, "general": b}
-        | _test(fits[a]["chisq"] - fits[b]["chisq"], fits[a]["df"] - fits[b]["df"])
+        {"restricted": a, "general": b} | _test(fits[a]["chisq"] - fits[b]["chisq"], fits[a]["df"] - fits[b]["df"])
         for a, b in pairs
         if a in fits and b in fits and fits[a]["df"] > fits[b]["df"]
     ]
@@ -149,8 +129,7 @@ def _estimates(fitted: Rung) -> dict[str, Any]:
     def by_group(arrays: list[np.ndarray]) -> dict[str, Any]:
         return {
             group: {
-                name: array[g, 0] if name.startswith("factor") else array[g]
-                for name, array in zip(_PARAMETERS, arrays)
+                name: array[g, 0] if name.startswith("factor") else array[g] for name, array in zip(_PARAMETERS, arrays)
             }
             for g, group in enumerate(model.data.groups)
         }
@@ -160,16 +139,11 @@ def _estimates(fitted: Rung) -> dict[str, Any]:
         held = {f"residual_variance_{model.data.items[1]}": fitted.estimates.residual_variances[0, 1]}
         return found | {"fixed_for_identification": held}
     covariance = parameter_covariance(model.curvature(fit.values), fit.slots)
-    errors = [
-        standard_errors(
-            lambda values, name=name: getattr(model.in_own_units(values), name),
-            fit.values,
-            fit.slots,
-            covariance,
-        )  # type: ignore[misc]
-        for name in _PARAMETERS
-    ]
-    return found | {"standard_errors": by_group([np.nan_to_num(error) for error in errors])}
+
+    def errors_of(name: str) -> np.ndarray:
+        return standard_errors(lambda at: getattr(model.in_own_units(at), name), fit.values, fit.slots, covariance)
+
+    return found | {"standard_errors": by_group([np.nan_to_num(errors_of(name)) for name in _PARAMETERS])}
 
 
 def _implied(fitted: dict[str, Rung], groups: tuple[str, ...]) -> pd.DataFrame:
@@ -179,8 +153,7 @@ def _implied(fitted: dict[str, Rung], groups: tuple[str, ...]) -> pd.DataFrame:
         own = fitted[name].estimates
         loadings = own.loadings[0]
         slopes = np.linalg.solve(
-            np.outer(loadings[1:], loadings[1:]) + np.diag(own.residual_variances[0, 1:]),
-            loadings[1:] * loadings[0],
+            np.outer(loadings[1:], loadings[1:]) + np.diag(own.residual_variances[0, 1:]), loadings[1:] * loadings[0]
         )
         for g, group in enumerate(groups[1:] if not np.isnan(fitted[name].chisq) else (), 1):
             from_trait = (loadings[0] - slopes @ loadings[1:]) * own.factor_mean[g, 0]
@@ -208,9 +181,7 @@ def _least_squares(model: LinearModel) -> dict[str, Any]:
     fits, change = Regressions(model), _unstandardiser(model)
     variances, by_group = fits.separate.squares / (fits.sizes - model.k), {}
     for g, group in enumerate(model.data.groups):
-        errors = np.sqrt(
-            variances[g] * (change @ np.linalg.inv(fits.products[g, :-1, :-1]) @ change.T).diagonal()
-        )
+        errors = np.sqrt(variances[g] * (change @ np.linalg.inv(fits.products[g, :-1, :-1]) @ change.T).diagonal())
         spread = {"standard_errors": errors, "residual_variance": variances[g] * model.scale[0] ** 2}
         by_group[group] = _line(model, fits.separate.coefficients[g]) | spread
 
@@ -218,8 +189,7 @@ def _least_squares(model: LinearModel) -> dict[str, Any]:
         return {"F": test.statistic, "df1": test.df, "df2": test.error_df, "pvalue": test.pvalue}
 
     tests = {
-        name: f_test(getattr(fits, name)())
-        for name in ("slopes", "intercepts_given_slopes", "slopes_and_intercepts")
+        name: f_test(getattr(fits, name)()) for name in ("slopes", "intercepts_given_slopes", "slopes_and_intercepts")
     }
     return (
         {"by_group": by_group, "common": _line(model, fits.common.coefficients[0])}

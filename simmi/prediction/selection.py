@@ -5,7 +5,7 @@ Both cut points are set in the mixture of the groups, and select the same share 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,13 +40,13 @@ class SelectionModel:
     def without_bias(self) -> "SelectionModel":
         """Every group with the reference group's items."""
         arrays = {name: getattr(self.curves, name) for name in ("thresholds", "loadings", "noise")}
-        shared = {name: np.broadcast_to(own[0], own.shape) for name, own in arrays.items() if own is not None}
+        shared: dict[str, Any] = {
+            name: np.broadcast_to(own[0], own.shape) for name, own in arrays.items() if own is not None
+        }
         return replace(self, curves=self.curves._replace(**shared))
 
     def without_item(self, item: int) -> "SelectionModel":
-        return replace(
-            self, item_weights=np.where(np.arange(len(self.items)) == item, 0.0, self.item_weights)
-        )
+        return replace(self, item_weights=np.where(np.arange(len(self.items)) == item, 0.0, self.item_weights))
 
 
 class Outcomes(NamedTuple):
@@ -82,9 +82,7 @@ class Outcomes(NamedTuple):
 
 def mixture_cut(ratio: float, weights: np.ndarray, means: np.ndarray, sds: np.ndarray) -> float:
     low, high = (means - 12 * sds).min(), (means + 12 * sds).max()
-    return brentq(
-        lambda cut: weights @ ndtr((means - cut) / sds) - ratio, low, high, xtol=1e-13 * (high - low)
-    )
+    return brentq(lambda cut: weights @ ndtr((means - cut) / sds) - ratio, low, high, xtol=1e-13 * (high - low))
 
 
 class _Cut(NamedTuple):
@@ -123,7 +121,7 @@ class SumScore:
         curves, (mean, sd), self.weights = model.curves, model.trait, model.group_weights
         traits = mean[:, None] + sd[:, None] * _NODES
         self.scores, chances = np.zeros(1), np.ones((1, *traits.shape))
-        for j in np.flatnonzero(model.item_weights):
+        for j in np.flatnonzero(model.item_weights).tolist():
             right = curves.expected(j, curves.loadings[:, j] * traits - curves.thresholds[:, j, None])
             both = np.append(self.scores, self.scores + model.item_weights[j]).round(9)
             self.scores, places = np.unique(both, return_inverse=True)
@@ -151,9 +149,7 @@ class SumScore:
     def at_score(self, score: float) -> _Cut:
         index = int(np.searchsorted(self.scores, score - 1e-9))
         if index == len(self.scores):
-            raise InputError(
-                f"nobody reaches a cut score of {score:g}; the highest score is {self.scores[-1]:g}"
-            )
+            raise InputError(f"nobody reaches a cut score of {score:g}; the highest score is {self.scores[-1]:g}")
         return self._cut(index, 1.0)
 
     def _cut(self, index: int, share: float) -> _Cut:
@@ -161,10 +157,7 @@ class SumScore:
         below = CubicSpline(_NODES, masses.T / (_NODES[1] - _NODES[0])).antiderivative()
         selected = masses.sum(axis=1)
         return _Cut(
-            self.scores[index],
-            share,
-            selected,
-            lambda trait: selected - below(trait.clip(-7.5, 7.5)).diagonal(),
+            self.scores[index], share, selected, lambda trait: selected - below(trait.clip(-7.5, 7.5)).diagonal()
         )
 
 
@@ -178,12 +171,8 @@ def select(model: SelectionModel, ratios: Sequence[float], cut_scores: Sequence[
     for i, cut in enumerate(cuts):
         ratio = ratios[i] if i < len(ratios) else float(model.group_weights @ cut.selected)
         if not 1e-9 < ratio < 1 - 1e-9:
-            raise InputError(
-                f"a cut score of {cut.score:g} selects {'everybody' if ratio > 0.5 else 'nobody'}"
-            )
+            raise InputError(f"a cut score of {cut.score:g} selects {'everybody' if ratio > 0.5 else 'nobody'}")
         cut_w = mixture_cut(ratio, model.group_weights, mean, sd)
         trait = (cut_w - mean) / sd
-        rows.append(
-            (ratio, cut.score, cut_w, cut.share_at_cut, cut.selected, ndtr(-trait), cut.also_above(trait))
-        )
+        rows.append((ratio, cut.score, cut_w, cut.share_at_cut, cut.selected, ndtr(-trait), cut.also_above(trait)))
     return Outcomes._make([*map(np.array, zip(*rows)), model.group_weights])

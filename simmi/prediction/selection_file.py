@@ -57,18 +57,12 @@ def read_selection_model(content: Mapping[str, Any]) -> tuple[SelectionModel, li
     tables = [file, *file.groups]
     continuous = any(table.intercepts or table.residual_variances for table in tables)
     if continuous and any(table.thresholds for table in tables):
-        raise InputError(
-            "thresholds: binary items have them; continuous ones have intercepts and residual_variances"
-        )
+        raise InputError("thresholds: binary items have them; continuous ones have intercepts and residual_variances")
     loadings = by_group("loadings")[..., None]
-    means, variances, weights = np.array(
-        [(group.mean, group.variance, group.weight) for group in file.groups]
-    ).T
+    means, variances, weights = np.array([(group.mean, group.variance, group.weight) for group in file.groups]).T
     latent = (means[:, None], variances[:, None, None])
     if continuous:
-        curves = Curves(
-            -by_group("intercepts"), loadings, *latent, "identity", by_group("residual_variances")
-        )
+        curves = Curves(-by_group("intercepts"), loadings, *latent, "identity", by_group("residual_variances"))
     else:
         curves = Curves(by_group("thresholds"), loadings, *latent, file.link)
     for key in ("items", "item_weights"):

@@ -8,20 +8,7 @@ from simmi.report import analysis_words as words
 from simmi.report.document import Block, Heading, Lead
 from simmi.report.reading import account
 
-_TABLE_1 = [
-    "model",
-    "item",
-    "parameter",
-    "factor",
-    "g2",
-    "chi2",
-    "model_df",
-    "statistic",
-    "df",
-    "p",
-    "p_bh",
-    "p_by",
-]
+_TABLE_1 = ["model", "item", "parameter", "factor", "g2", "chi2", "model_df", "statistic", "df", "p", "p_bh", "p_by"]
 _LADDER = ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "rmsea_ci_lower", "rmsea_ci_upper", "problem"]
 
 
@@ -83,30 +70,22 @@ def full_report(found: Findings) -> list[Block]:
     if len(found.selection):
         blocks += [
             f"If the top {SELECTION_RATIO:.0%} on the total score were selected, with and without the bias:",
-            found.selection[
-                ["test", "group", "selected", "sensitivity", "specificity", "ppv", "adverse_impact"]
-            ],
+            found.selection[["test", "group", "selected", "sensitivity", "specificity", "ppv", "adverse_impact"]],
         ]
     if found.curves is not None:
-        caption = "Expected item scores by group in the partial-invariance model. Curves coincide unless the item is flagged."
+        caption = (
+            "Expected item scores by group in the partial-invariance model. Curves coincide unless the item is flagged."
+        )
         blocks += [Heading("Item curves"), image(plots.item_curves(found), caption)]
     blocks += _tests(found, full=True)
     if found.m0["converged"]:
         figure, (ax,) = panels(1)
         plots.step_up(found, ax)
-        blocks.append(
-            image(figure, "Sorted p-values. Each procedure rejects up to the last point under its line.")
-        )
+        blocks.append(image(figure, "Sorted p-values. Each procedure rejects up to the last point under its line."))
         blocks += [Heading("M0's estimates and standard errors"), found.estimates]
     if found.single_group_wls:
-        rows = [
-            {name: fit[name] for name in ("group", "n")} | fit.get("wlsmv", {})
-            for fit in found.single_group_wls
-        ]
-        problems = [
-            fit["failure"] or (None if fit["admissible"] else "inadmissible")
-            for fit in found.single_group_wls
-        ]
+        rows = [{name: fit[name] for name in ("group", "n")} | fit.get("wlsmv", {}) for fit in found.single_group_wls]
+        problems = [fit["failure"] or (None if fit["admissible"] else "inadmissible") for fit in found.single_group_wls]
         blocks += [
             Heading("The factor model in each group (WLSMV)"),
             pd.DataFrame(rows).assign(problem=problems).dropna(axis=1, how="all"),
@@ -114,7 +93,8 @@ def full_report(found: Findings) -> list[Block]:
     if len(found.mantel_haenszel):
         blocks += [
             Heading("Mantel-Haenszel"),
-            f"An odds ratio above 1 favours the named group over {found.reference}. ETS classes: A negligible, B moderate, C large.",
+            f"An odds ratio above 1 favours the named group over {found.reference}. ETS "
+            "classes: A negligible, B moderate, C large.",
             found.mantel_haenszel.drop(columns=["chi2_uncorrected", "p_uncorrected"]),
         ]
     return [*blocks, Heading("Methods paragraph"), words.methods_paragraph(found)]

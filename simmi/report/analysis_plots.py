@@ -30,9 +30,7 @@ def item_curve(found: Findings, item: str, ax: Axes, with_legend: bool = True) -
         for g in range(len(data.groups))
     ]
     ax.set_title(
-        literal(item, 24) + (" (flagged)" if flagged else ""),
-        fontsize=9,
-        fontweight="bold" if flagged else None,
+        literal(item, 24) + (" (flagged)" if flagged else ""), fontsize=9, fontweight="bold" if flagged else None
     )
     ax.set_xlabel(literal(found.factors[f]), fontsize=8)
     if curves.link != "identity":
@@ -57,29 +55,15 @@ def item_curves(found: Findings) -> Figure:
 
 def step_up(found: Findings, ax: Axes) -> Axes:
     tests = found.tests.dropna(subset="p").sort_values("p")
-    ranks, level, p = (
-        np.arange(1, len(tests) + 1),
-        found.method.options.level,
-        tests["p"].clip(lower=1e-8).to_numpy(),
-    )
+    ranks, level, p = (np.arange(1, len(tests) + 1), found.method.options.level, tests["p"].clip(lower=1e-8).to_numpy())
     flagged = tests["flagged"].eq(True).to_numpy()
     handles = [
         ax.plot(ranks[flagged], p[flagged], "o", color=COLOURS[1])[0],
-        ax.plot(ranks[~flagged], p[~flagged], "o", color=COLOURS[0], markerfacecolor="white", markersize=5)[
-            0
-        ],
-        ax.plot(ranks, level / multipliers("bh", len(ranks)), **GUIDE | {"linestyle": "-"})[0],
-        ax.plot(ranks, level / multipliers("by", len(ranks)), **GUIDE | {"linestyle": "--"})[0],
+        ax.plot(ranks[~flagged], p[~flagged], "o", color=COLOURS[0], markerfacecolor="white", markersize=5)[0],
+        ax.plot(ranks, level / multipliers("bh", len(ranks)), "-", color=GUIDE["color"], linewidth=1)[0],
+        ax.plot(ranks, level / multipliers("by", len(ranks)), "--", color=GUIDE["color"], linewidth=1)[0],
     ]
-    ax.set(
-        yscale="log",
-        xlabel="rank",
-        ylabel="p-value" + (" (at least 1e-8 shown)" if (p == 1e-8).any() else ""),
-    )
+    ax.set(yscale="log", xlabel="rank", ylabel="p-value" + (" (at least 1e-8 shown)" if (p == 1e-8).any() else ""))
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    legend(
-        ax,
-        handles,
-        [f"flagged by {found.method.name}", "not flagged", "Benjamini-Hochberg", "Benjamini-Yekutieli"],
-    )
+    legend(ax, handles, [f"flagged by {found.method.name}", "not flagged", "Benjamini-Hochberg", "Benjamini-Yekutieli"])
     return ax

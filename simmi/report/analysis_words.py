@@ -15,7 +15,9 @@ _PROCEDURES = {
     "stepwise": "Because that procedure flags invariant items once any item is biased, we based decisions on a "
     "best-subset search over the released parameters, penalised for the number of tests and confirmed by "
     "maximum-likelihood fits, which assumes that most items are invariant",
-    "anchored": "We based decisions on likelihood-ratio tests against a model in which only the anchor items were invariant",
+    "anchored": (
+        "We based decisions on likelihood-ratio tests against a model in which only the anchor items were invariant"
+    ),
     "wald2": "We based decisions on Wald tests, with the latent means and variances fixed at that model's estimates "
     "(Woods, Cai and Wang, 2013)",
     "robust": "We based decisions on Wald tests between separate fits in each group, linked by bisquare regression",
@@ -41,25 +43,28 @@ def comparison(found: Findings) -> str:
     """How the paper's procedure compares with the verdict, and why it differs."""
     tests, level = found.tests, found.method.options.level
     by = int((tests["p_by"] <= level).sum())
-    start = f"The paper's procedure rejects {int(tests['reject'].sum())} with Benjamini-Hochberg and {by} with Benjamini-Yekutieli"
+    start = (
+        f"The paper's procedure rejects {int(tests['reject'].sum())} with "
+        f"Benjamini-Hochberg and {by} with Benjamini-Yekutieli"
+    )
     if found.failure or found.method.is_published_procedure:
         return start + "."
     flagged, reject = tests["flagged"].astype(bool), tests["reject"]
     if "parameter" not in found.decisions:
         reject = tests["item"].isin(tests.loc[reject, "item"])
         tests = tests[["item"]]
-    extra, missed = (
-        list(dict.fromkeys(names_of(tests[rows]))) for rows in (reject & ~flagged, flagged & ~reject)
-    )
+    extra, missed = (list(dict.fromkeys(names_of(tests[rows]))) for rows in (reject & ~flagged, flagged & ~reject))
     parts = [start + ("." if extra or missed else "; the first agrees with the verdict.")]
     if extra and flagged.any():
         parts.append(
             f"It also rejects {in_words(extra)}: it tests against M0, where the bias in other items shifts the "
-            f"groups' scale and makes clean items look biased. Allowing for that, {found.method.name} finds too little evidence."
+            "groups' scale and makes clean items look biased. Allowing for that, "
+            f"{found.method.name} finds too little evidence."
         )
     elif extra:
         parts.append(
-            f"It rejects {in_words(extra)}, but tests each alone; {found.method.name} finds the evidence too weak, or open to another explanation."
+            f"It rejects {in_words(extra)}, but tests each alone; {found.method.name} finds the "
+            "evidence too weak, or open to another explanation."
         )
     if missed:
         parts.append(f"It misses {in_words(missed)}: in M0 the groups' means absorb part of the bias.")
@@ -78,9 +83,7 @@ def cautions(found: Findings) -> list[str]:
     if found.final and (trouble := found.final.get("failure") or found.final.get("boundary")):
         remarks.append(f"In the partial-invariance model, {trouble}.")
     if (error := found.m0.get("integration_error")) is not None:
-        remarks.append(
-            f"Integration is approximate here: other nodes change a statistic by up to {error:.3f}."
-        )
+        remarks.append(f"Integration is approximate here: other nodes change a statistic by up to {error:.3f}.")
     if found.method.base != "anchored" and found.flagged_items:
         many = 2 * len(found.flagged_items) >= found.spec.n_items
         remarks.append(
@@ -113,7 +116,10 @@ def model_name(found: Findings) -> str:
     factors = "one-factor" if spec.n_factors == 1 else f"{spec.n_factors}-factor"
     if spec.model == "linear":
         return "linear one-factor model"
-    return f"{factors} {'two' if spec.model == '2pl' else 'one'}-parameter {'logistic' if spec.link == 'logit' else 'probit'} model"
+    return (
+        f"{factors} {'two' if spec.model == '2pl' else 'one'}-parameter "
+        f"{'logistic' if spec.link == 'logit' else 'probit'} model"
+    )
 
 
 def methods_paragraph(found: Findings) -> str:
@@ -122,29 +128,26 @@ def methods_paragraph(found: Findings) -> str:
     linear = found.spec.model == "linear"
     source = "Raykov, Marcoulides and Millsap (2013)" if linear else "Raykov et al. (2018)"
     parts = [
-        f"We examined {len(data.items)} {'continuous indicators' if linear else 'binary items'} for measurement invariance across "
+        f"We examined {len(data.items)} "
+        f"{'continuous indicators' if linear else 'binary items'} for measurement "
+        "invariance across "
         f"{groups}, with {found.reference} as the reference group, using simmi {simmi.__version__}.",
-        f"We fitted a multigroup {model_name(found)} by {'' if linear else 'marginal '}maximum likelihood, with all loadings and "
-        f"{'intercepts' if linear else 'thresholds'} equal across groups, and the latent means and variances fixed at 0 and 1 in "
+        f"We fitted a multigroup {model_name(found)} by "
+        f"{'' if linear else 'marginal '}maximum likelihood, with all loadings and "
+        f"{'intercepts' if linear else 'thresholds'} equal across groups, and the "
+        "latent means and variances fixed at 0 and 1 in "
         "the reference group only.",
         "Missing answers were handled by full information." if found.reading.n_missing else "",
-        f"Following {source}, we released each of {int((found.tests['df'] > 0).sum())} parameters in turn and computed its likelihood-ratio test.",
+        f"Following {source}, we released each of {int((found.tests['df'] > 0).sum())} "
+        "parameters in turn and computed its likelihood-ratio test.",
     ]
     adjustment = f"{_ADJUSTMENTS[options.adjustment]} at level {options.level:g}"
     if method.base == "stepwise":
         parts.append(f"{_PROCEDURES['stepwise']} (level {options.level:g}).")
     else:
-        detail = (
-            " with purification" if method.base in ("mantel-haenszel", "logistic") and options.purify else ""
-        )
-        detail += (
-            f" ({in_words([data.items[j] for j in options.anchors], 300)})"
-            if method.base == "anchored"
-            else ""
-        )
-        parts.append(
-            f"{_PROCEDURES.get(method.base, 'We based decisions on these tests')}{detail}, with {adjustment}."
-        )
+        detail = " with purification" if method.base in ("mantel-haenszel", "logistic") and options.purify else ""
+        detail += f" ({in_words([data.items[j] for j in options.anchors], 300)})" if method.base == "anchored" else ""
+        parts.append(f"{_PROCEDURES.get(method.base, 'We based decisions on these tests')}{detail}, with {adjustment}.")
     parts.append("Each item's parameters were tested jointly." if options.joint else "")
     if not found.failure:
         flagged = found.flagged_items

@@ -2,7 +2,7 @@
 
 import base64
 import textwrap
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -25,7 +25,7 @@ class Image(NamedTuple):
     inches: float  # wide
 
 
-Block = str | Heading | Lead | Image | pd.DataFrame
+Block: TypeAlias = str | Heading | Lead | Image | pd.DataFrame
 
 
 def to_text(blocks: list[Block]) -> str:

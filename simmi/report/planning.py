@@ -38,7 +38,10 @@ def _dif(sizes: dict[str, Any]) -> str:
 def _ceiling(answer: Answer) -> str:
     method, limit = answer.design.method.name, f"{answer.fdr_limit:g}"
     ceiling = {
-        "inside": f"The FDR of {method} grows with n, and is acceptable (at most {limit}) up to {_people(answer.fdr_ceiling or [0])}. ",
+        "inside": (
+            f"The FDR of {method} grows with n, and is acceptable (at most {limit}) up "
+            f"to {_people(answer.fdr_ceiling or [0])}. "
+        ),
         "below": f"The FDR of {method} is above {limit} at any n. ",
         "above": f"The FDR of {method} stays acceptable (at most {limit}) at any n tried. ",
     }.get(answer.fdr_ceiling_status or "", "")
@@ -63,8 +66,10 @@ def grant_paragraph(answer: Answer) -> str:
         else "bias from a second dimension"
     )
     return (
-        f"We planned the sample by {basis} in simmi {simmi.__version__}, for a test of {settings.test.items} {kind} with {planted}. "
-        f"With {_people(answer.n)}, the {method.name} procedure at level {method.options.level:g} has a power of {rates.power:.2f} "
+        f"We planned the sample by {basis} in simmi {simmi.__version__}, for a test of "
+        f"{settings.test.items} {kind} with {planted}. "
+        f"With {_people(answer.n)}, the {method.name} procedure at level "
+        f"{method.options.level:g} has a power of {rates.power:.2f} "
         f"to detect {_MEASURES[answer.design.measure]}, and a false discovery rate of {rates.fdr:.3f}."
     )
 
@@ -72,29 +77,31 @@ def grant_paragraph(answer: Answer) -> str:
 def summary(answer: Answer) -> list[Block]:
     rates, goal = answer.rates, f"{answer.target:.0%} power with {answer.design.method.name}"
     if answer.n_interval:
-        lead = f"For {goal}, you need {_people(answer.n)} (reference group: {answer.n_interval[0]:,} to {answer.n_interval[1]:,})."
+        lead = (
+            f"For {goal}, you need {_people(answer.n)} (reference group: "
+            f"{answer.n_interval[0]:,} to {answer.n_interval[1]:,})."
+        )
     else:
         low, high = (_dif(end).rpartition(" of ")[2] for end in answer.dif_interval or ())
-        lead = f"With {_people(answer.n)}, the smallest DIF detected at {goal} is a {_dif(answer.dif)} ({low} to {high})."
+        lead = (
+            f"With {_people(answer.n)}, the smallest DIF detected at {goal} is a {_dif(answer.dif)} ({low} to {high})."
+        )
     if answer.at_minimum:
         lead += " Nothing smaller is tried, so less may do."
-    facts = f"There, power is {rates.power:.3f} (Monte Carlo error {rates.power_mcse:.3f}) and the FDR is {rates.fdr:.3f} ({rates.fdr_mcse:.3f})."
+    facts = (
+        f"There, power is {rates.power:.3f} (Monte Carlo error {rates.power_mcse:.3f}) and "
+        f"the FDR is {rates.fdr:.3f} ({rates.fdr_mcse:.3f})."
+    )
     if rates.failed:
-        facts += f" The fit failed in {rates.failed:,} of {rates.replications:,} replications, which these rates leave out."
+        facts += (
+            f" The fit failed in {rates.failed:,} of {rates.replications:,} replications, which these rates leave out."
+        )
     if not answer.simulated:
         facts += " This is large-sample theory; simulate to confirm it."
     elif answer.large_sample_n:
         facts += f" Large-sample theory gave {_people(answer.large_sample_n)}."
     notes: list[Block] = [text] if (text := _ceiling(answer)) else []
-    return [
-        Lead(lead),
-        facts,
-        *notes,
-        Heading("Curve"),
-        answer.curve,
-        Heading("For a grant"),
-        grant_paragraph(answer),
-    ]
+    return [Lead(lead), facts, *notes, Heading("Curve"), answer.curve, Heading("For a grant"), grant_paragraph(answer)]
 
 
 def power_curve(answer: Answer, ax: "Axes") -> "Axes":
@@ -110,9 +117,7 @@ def power_curve(answer: Answer, ax: "Axes") -> "Axes":
     if answer.n_interval:
         ax.axvspan(*answer.n_interval, color="#dddddd", zorder=0)
     ax.set(
-        xlabel="people in the reference group"
-        if answer.n_interval
-        else "DIF, as a multiple of the size given",
+        xlabel="people in the reference group" if answer.n_interval else "DIF, as a multiple of the size given",
         ylim=(0, 1.02),
     )
     legend(ax, handles, ["power", "FDR"])

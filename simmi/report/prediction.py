@@ -17,7 +17,10 @@ def verdict(bias: Bias) -> str:
     if bias.predictive_invariance:
         predictive = "Predictive invariance holds: the regressions' slopes and intercepts do not differ"
     else:
-        predictive = f"Predictive invariance fails: the regressions' {'intercepts' if bias.test_holds('slopes') else 'slopes'} differ"
+        predictive = (
+            "Predictive invariance fails: the regressions' "
+            f"{'intercepts' if bias.test_holds('slopes') else 'slopes'} differ"
+        )
     predictive += "." if bias.test_holds("bartlett") else ". Their residual variances differ."
     measured = bias.measurement_invariance
     if len(bias.reading.responses.items) == 2:
@@ -32,7 +35,9 @@ def verdict(bias: Bias) -> str:
     elif measured:
         measurement = "Measurement invariance holds: the strict model fits."
         if not bias.predictive_invariance and bias.model_holds("case_one"):
-            measurement += " This is Millsap's Case One: a fair test gives unequal intercepts because the groups' means differ."
+            measurement += (
+                " This is Millsap's Case One: a fair test gives unequal intercepts because the groups' means differ."
+            )
     elif measured is None:
         measurement = "Measurement invariance is undecided: the strict model has no admissible solution."
     else:
@@ -41,9 +46,7 @@ def verdict(bias: Bias) -> str:
             measurement += " The model with biased predictor intercepts fits"
             hidden = bias.predictive_invariance
             measurement += (
-                ": this is Millsap's Case Two, in which equal regressions hide a biased test."
-                if hidden
-                else "."
+                ": this is Millsap's Case Two, in which equal regressions hide a biased test." if hidden else "."
             )
     return f"Verdict at level {bias.level:g}. {predictive} {measurement}"
 
@@ -59,7 +62,8 @@ def summary(bias: Bias) -> list[Block]:
         Heading("Factor models"),
         filled(bias.models, ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "problem"]),
         bias.lr_tests,
-        f"The difference in regression intercepts from {bias.reading.responses.groups[0]} that each case implies (equation 13):",
+        "The difference in regression intercepts from "
+        f"{bias.reading.responses.groups[0]} that each case implies (equation 13):",
         bias.implied,
     ]
 
@@ -76,7 +80,7 @@ def regressions(bias: Bias, ax: "Axes") -> "Axes":
         style, shown = line_style(g, markers=False), slice(None, None, max(1, len(x) // 400))
         ax.scatter(x[shown], criterion[shown], s=7, alpha=0.25, color=style["color"], linewidths=0)
         ends = np.quantile(x, [0.005, 0.995])
-        lines += ax.plot(ends, np.polyval(np.polyfit(x, criterion, 1), ends), **style | {"linewidth": 2.2})
+        lines += ax.plot(ends, np.polyval(np.polyfit(x, criterion, 1), ends), **style)
     ax.set(
         xlabel=literal(data.items[1]) if single else "predictors, weighted by the common slopes",
         ylabel=literal(data.items[0]),

@@ -27,12 +27,14 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[float, float], None]]:
     console = Console(stderr=True)
     live = not quiet and (console.is_terminal or console.is_jupyter)
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "gone,", TimeRemainingColumn(), "left")
-    started = logged = time.monotonic()
+    started = logged = 0.0
     bar = Progress(*columns, console=console, transient=True, refresh_per_second=4, speed_estimate_period=120)
     task = bar.add_task("", total=None)
 
     def update(done: float, total: float) -> None:
-        nonlocal logged
+        nonlocal started, logged
+        if not done:
+            started = logged = time.monotonic()
         if live:
             bar.start()
             bar.update(task, completed=done, total=total)

@@ -23,26 +23,24 @@ def summary(found: Accuracy) -> list[Block]:
     lead = "Removing bias changes no group's share selected."
     if change > 5e-5:
         lead = (
-            f"Bias matters most to {row['group']} when {row['ratio']:.0%} are selected: {row['selected']:.1%} of that group "
+            f"Bias matters most to {row['group']} when {row['ratio']:.0%} are "
+            f"selected: {row['selected']:.1%} of that group "
             f"are, against {fair.loc[worst, 'selected']:.1%} with the bias removed."
         )
-    weights = in_words(
-        [f"{group} {weight:.3g}" for group, weight in zip(model.groups, model.group_weights)], 50
-    )
+    weights = in_words([f"{group} {weight:.3g}" for group, weight in zip(model.groups, model.group_weights)], 50)
     blocks: list[Block] = [
         Lead(lead),
         f"Group weights: {weights}. Adverse impact is against the reference group, {model.groups[0]}.",
     ]
     if found.reading:
         freed = f"frees {in_words(list(found.flagged))}" if found.flagged else "flags nothing"
-        blocks.append(
-            f"Fitted to the data; stepwise {freed}. Brackets are 95% intervals. {account(found.reading)}"
-        )
+        blocks.append(f"Fitted to the data; stepwise {freed}. Brackets are 95% intervals. {account(found.reading)}")
     cuts = table.drop_duplicates("ratio").filter(["ratio", "cut_z", "cut_w", "share_at_cut"]).dropna(axis=1)
     blocks += [Heading("Cut points on the score (z) and on the trait (w)"), cuts]
     if "share_at_cut" in cuts:
         blocks.append(
-            "Sum scores tie. All above the cut are taken, and share_at_cut of those at it, by lot, in every group alike."
+            "Sum scores tie. All above the cut are taken, and share_at_cut of those "
+            "at it, by lot, in every group alike."
         )
     blocks += [
         Heading("Within each group"),

@@ -45,9 +45,7 @@ def index_by_ratio(found: Accuracy, index: str, ax: Axes) -> Axes:
     """Faint lines are with the bias removed."""
     if index not in INDICES:
         raise InputError(f"unknown index '{index}'. {suggestion(index, INDICES)}")
-    actual, fair = (
-        select(model, _RATIOS, []).by_group()[index] for model in (found.model, found.model.without_bias())
-    )
+    actual, fair = (select(model, _RATIOS, []).by_group()[index] for model in (found.model, found.model.without_bias()))
     lines = []
     for g in range(len(found.model.groups)):
         lines += ax.plot(_RATIOS, actual[:, g], **line_style(g, markers=False))

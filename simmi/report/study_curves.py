@@ -19,17 +19,12 @@ PANELS_A_PAGE = 24
 def short(key: str, keys: list[str]) -> str:
     """The key without its table, where that is clear."""
     name = key.rpartition(".")[2]
-    return (
-        key
-        if sum(other.endswith("." + name) for other in keys) > 1 or name in ("items", "rate", "means")
-        else name
-    )
+    return key if sum(other.endswith("." + name) for other in keys) > 1 or name in ("items", "rate", "means") else name
 
 
 def panel_title(keys: list[str], values: Any, all_keys: list[str], width: int = 40) -> str:
     parts = [
-        f"{short(key, all_keys)}={value_text(value)[:36]}".replace(" ", "\xa0")
-        for key, value in zip(keys, values)
+        f"{short(key, all_keys)}={value_text(value)[:36]}".replace(" ", "\xa0") for key, value in zip(keys, values)
     ]
     return literal(textwrap.fill(", ".join(parts), width, break_on_hyphens=False), 400)
 
@@ -38,13 +33,9 @@ def reference_line(study: StudyTables, column: str) -> float | None:
     return 0.0 if "bias" in column else None if "power" in column else study.level
 
 
-def method_legend(
-    owner: Axes | Figure, study: StudyTables, shown: pd.DataFrame, markers: bool = True
-) -> None:
+def method_legend(owner: Axes | Figure, study: StudyTables, shown: pd.DataFrame, markers: bool = True) -> None:
     present = [(i, name) for i, name in enumerate(study.methods) if name in set(shown["method"])]
-    legend(
-        owner, [Line2D([], [], **line_style(i, markers)) for i, _ in present], [name for _, name in present]
-    )
+    legend(owner, [Line2D([], [], **line_style(i, markers)) for i, _ in present], [name for _, name in present])
 
 
 def _positions(study: StudyTables, key: str) -> tuple[dict[Any, float], bool]:
@@ -68,17 +59,14 @@ def draw_curves(study: StudyTables, rows: pd.DataFrame, column: str, key: str, a
             ax.plot(x, y, **style)
             ax.fill_between(x, y - margin, y + margin, color=style["color"], alpha=0.18, linewidth=0)
         else:
-            ax.errorbar(
-                x + 0.5 * ((i + 0.5) / len(study.methods) - 0.5), y, margin, **style | {"linestyle": "none"}
-            )
+            style["linestyle"] = "none"
+            ax.errorbar(x + 0.5 * ((i + 0.5) / len(study.methods) - 0.5), y, margin, **style)
     if (height := reference_line(study, column)) is not None:
         ax.axhline(height, **GUIDE)
     if scaled and min(places.values()) > 0 and max(places.values()) >= 8 * min(places.values()):
         ax.set_xscale("log")
         ax.minorticks_off()
-    ticks = sorted(places.items(), key=lambda entry: entry[1])[
-        :: 1 + (len(places) - 1) // (6 if scaled else 16)
-    ]
+    ticks = sorted(places.items(), key=lambda entry: entry[1])[:: 1 + (len(places) - 1) // (6 if scaled else 16)]
     labels = [literal(value_text(place if scaled else value), 22) for value, place in ticks]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 28 else {}
     ax.set_xticks([place for _, place in ticks], labels, **slant)

@@ -6,14 +6,7 @@ from matplotlib.figure import Figure
 
 from simmi.report.figures import GUIDE, legend, line_style, literal, panels, tidy
 from simmi.report.study import StudyTables, measure_name, value_text
-from simmi.report.study_curves import (
-    PANELS_A_PAGE,
-    method_legend,
-    panel_title,
-    reference_line,
-    set_range,
-    short,
-)
+from simmi.report.study_curves import PANELS_A_PAGE, method_legend, panel_title, reference_line, set_range, short
 from simmi.simulation.diagnostics import P_EDGES, Diagnostics
 
 _MOST_LABELS = 40
@@ -21,10 +14,7 @@ _MOST_LABELS = 40
 
 def _joined(rows: pd.DataFrame, keys: list[str]) -> pd.Categorical:
     labels = (
-        [
-            ", ".join(value_text(value)[:20] for value in values)
-            for values in rows[keys].itertuples(index=False)
-        ]
+        [", ".join(value_text(value)[:20] for value in values) for values in rows[keys].itertuples(index=False)]
         if keys
         else [""] * len(rows)
     )
@@ -36,10 +26,7 @@ def heat_map(study: StudyTables, column: str) -> Figure:
     rows, keys = study.summary.dropna(subset=column), study.varied or ["cell"]
     across, down = keys[: 1 + (len(keys) > 3)], keys[1 + (len(keys) > 3) :]
     rows = rows.assign(x=_joined(rows, across), y=_joined(rows, down))
-    methods, (width, height) = (
-        list(rows["method"].unique()),
-        (len(rows[axis].cat.categories) for axis in "xy"),
-    )
+    methods, (width, height) = (list(rows["method"].unique()), (len(rows[axis].cat.categories) for axis in "xy"))
     size = (min(1.0 + 0.48 * width, 6.5), min(0.9 + 0.24 * height, 10))
     figure, axes = panels(len(methods), max(1, int(12 / size[0])), size, sharey=True)
     columns = min(len(methods), max(1, int(12 / size[0])))
@@ -62,9 +49,7 @@ def heat_map(study: StudyTables, column: str) -> Figure:
                 )
         for axis, name in ((ax.xaxis, "x"), (ax.yaxis, "y")):
             labels = rows[name].cat.categories
-            shown = range(
-                0, len(labels), 1 + (len(labels) - 1) // (_MOST_LABELS // (2 if name == "x" else 1))
-            )
+            shown = range(0, len(labels), 1 + (len(labels) - 1) // (_MOST_LABELS // (2 if name == "x" else 1)))
             axis.set_ticks(
                 shown,
                 [literal(labels[i]) for i in shown],
@@ -74,9 +59,7 @@ def heat_map(study: StudyTables, column: str) -> Figure:
         ax.set_title(literal(method), fontsize=9)
     figure.supxlabel(literal(", ".join(across), 120), fontsize=9)
     figure.supylabel(literal(", ".join(down), 120), fontsize=9)
-    figure.colorbar(
-        image, ax=axes, label=measure_name(column), aspect=max(6, int(5 * figure.get_figheight()))
-    )
+    figure.colorbar(image, ax=axes, label=measure_name(column), aspect=max(6, int(5 * figure.get_figheight())))
     return figure
 
 
@@ -117,24 +100,19 @@ def nested_loop(study: StudyTables, column: str) -> Figure:
 
 def _cell_panels(study: StudyTables, numbers: list[int], **shared: bool) -> tuple[Figure, list]:
     """A panel for each cell, or for an even spread of them if there are too many."""
-    chosen = [
-        numbers[i] for i in np.unique(np.linspace(0, len(numbers) - 1, PANELS_A_PAGE).round().astype(int))
-    ]
+    chosen = [numbers[i] for i in np.unique(np.linspace(0, len(numbers) - 1, PANELS_A_PAGE).round().astype(int))]
     figure, axes = panels(len(chosen), **shared)  # type: ignore[arg-type]
     cells = study.summary.drop_duplicates("cell").set_index("cell")
     for number, ax in zip(chosen, axes):
         ax.set_title(
-            panel_title(study.varied, [cells.at[number, key] for key in study.varied], study.varied),
-            fontsize=8,
+            panel_title(study.varied, [cells.at[number, key] for key in study.varied], study.varied), fontsize=8
         )
     return figure, list(zip(chosen, axes))
 
 
 def null_qq(study: StudyTables, found: Diagnostics) -> Figure:
     """Methods that share their p-values are drawn once."""
-    figure, shown = _cell_panels(
-        study, sorted({number for number, _ in found.null_p}), sharex=True, sharey=True
-    )
+    figure, shown = _cell_panels(study, sorted({number for number, _ in found.null_p}), sharex=True, sharey=True)
     handles = {}
     for number, ax in shown:
         drawn: dict[bytes, list[str]] = {}

@@ -21,10 +21,14 @@ from simmi.simulation.store import write_whole
 _MOST_PAGES = 4
 _MOST_ROWS = 3000
 _MEASURES = (
-    "The false discovery rate is the mean of each replication's share of flags that are false, 0 if it has none. Power is "
-    "the mean share of the truly different parameters that are flagged. At item level an item counts once, however many of "
-    "its parameters differ or are flagged; methods that decide on whole items have that level only. The rejection rate is "
-    "the share of replications with any flag. A Monte Carlo error, in brackets, is the SD over replications divided by the "
+    "The false discovery rate is the mean of each replication's share of flags "
+    "that are false, 0 if it has none. Power is "
+    "the mean share of the truly different parameters that are flagged. At item "
+    "level an item counts once, however many of "
+    "its parameters differ or are flagged; methods that decide on whole items "
+    "have that level only. The rejection rate is "
+    "the share of replications with any flag. A Monte Carlo error, in brackets, "
+    "is the SD over replications divided by the "
     "root of their number; bands and bars are 1.96 of them. The effect size is the mean true dMACS of the biased items."
 )
 
@@ -49,9 +53,7 @@ def _figures(study: StudyTables, found: Diagnostics) -> Iterator[tuple[str, Figu
         starts = range(0, len(shown), PANELS_A_PAGE)[:_MOST_PAGES]
         for page, start in enumerate(starts, 1):
             part = shown[start : start + PANELS_A_PAGE]
-            where = (
-                f" Panels {start + 1} to {start + len(part)} of {len(shown):,}." if len(starts) > 1 else ""
-            )
+            where = f" Panels {start + 1} to {start + len(part)} of {len(shown):,}." if len(starts) > 1 else ""
             guide = "" if "power" in column or "bias" in column else " The dotted line is the nominal level."
             yield (
                 name + (f"-{page}" if page > 1 else ""),
@@ -84,9 +86,7 @@ def _figures(study: StudyTables, found: Diagnostics) -> Iterator[tuple[str, Figu
 
 def _design(study: StudyTables) -> list[Block]:
     manifest, cells = study.manifest, study.manifest.cells
-    given = flattened(
-        {key: value for key, value in manifest.scenario.items() if key not in ("grid", "title")}
-    )
+    given = flattened({key: value for key, value in manifest.scenario.items() if key not in ("grid", "title")})
     rows = {key: json.dumps(value) for key, value in given.items()}
     rows |= {
         key: "varied: " + "; ".join(dict.fromkeys(json.dumps(cell.value(key)) for cell in cells))
@@ -103,14 +103,20 @@ def _design(study: StudyTables) -> list[Block]:
         else " ".join(model[kind] for kind in sorted(kinds))
     )
     return [
-        f"{source} Each replication has its own random stream, and all methods see the same data. Keys that are not listed have their defaults.",
+        f"{source} Each replication has its own random stream, and all methods see the same "
+        "data. Keys that are not listed have their defaults.",
         pd.DataFrame(
-            {
-                "key": list(rows),
-                "value": [value if len(value) < 400 else value[:400] + "…" for value in rows.values()],
-            }
+            {"key": list(rows), "value": [value if len(value) < 400 else value[:400] + "…" for value in rows.values()]}
         ),
     ]
+
+
+def _methods(study: StudyTables) -> pd.DataFrame:
+    revisions = {name: study.manifest.revisions[name] for name in study.methods}
+    purposes = [
+        "a user's own function" if own.startswith("custom") else purpose(name) for name, own in revisions.items()
+    ]
+    return pd.DataFrame({"method": study.methods, "what it does": purposes, "revision": list(revisions.values())})
 
 
 def write_report(study: StudyTables, found: Diagnostics, folder: Path) -> Path:
@@ -145,20 +151,20 @@ def write_report(study: StudyTables, found: Diagnostics, folder: Path) -> Path:
     effort = f"{counts.min():,}" + (f" to {counts.max():,}" if counts.max() > counts.min() else "")
     varying = f", varying {in_words(manifest.grid_keys)}" if manifest.grid_keys else ""
     versions = [one["versions"] | one["machine"] for one in manifest.environments]
-    cut: list[Block] = [f"The tables stop at {_MOST_ROWS:,} rows; summary.csv has all."] * (
-        len(summary) > _MOST_ROWS
-    )
+    cut: list[Block] = [f"The tables stop at {_MOST_ROWS:,} rows; summary.csv has all."] * (len(summary) > _MOST_ROWS)
     blocks: list[Block] = [
         Heading("Aims"),
-        Lead(f"To estimate the error rates and power of {in_words(study.methods)} in {count_of(len(manifest.cells), 'cell')}{varying}, with {effort} replications each."),
+        Lead(f"To estimate the error rates and power of {in_words(study.methods)} in "
+f"{count_of(len(manifest.cells), 'cell')}{varying}, with {effort} replications each."),
         Heading("Data generation"), *_design(study),
         Heading("Methods"),
-        pd.DataFrame({"method": study.methods, "what it does": ["a user's own function" if manifest.revisions[name].startswith("custom") else purpose(name) for name in study.methods], "revision": [manifest.revisions[name] for name in study.methods]}),
+        _methods(study),
         Heading("Measures"), _MEASURES,
         Heading("Results"), *images, *cut, headline.head(_MOST_ROWS),
         Heading("All measures"), study.readable(measures).head(_MOST_ROWS),
         Heading("Failures"), *(failure_blocks(study, 50) or ["Every replication has a verdict from every method."]),
-        Heading("Versions"), f"Store format {manifest.format}; generator revision {manifest.revisions['generator']}.", pd.DataFrame(versions),
+        Heading("Versions"), (f"Store format {manifest.format}; generator revision "
+f"{manifest.revisions['generator']}."), pd.DataFrame(versions),
     ]  # fmt: skip
     write_whole(path := folder / "report.html", to_html(blocks, manifest.title or "A simmi study").encode())
     return path

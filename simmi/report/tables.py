@@ -40,13 +40,7 @@ def cell_text(value: Any, column: str = "") -> str:
     if isinstance(value, float):
         if re.fullmatch(r"p|pvalue|p_\w+", column) and value < 0.001:
             return "<.001"
-        return (
-            f"{value:.0f}"
-            if column.endswith("df")
-            else f"{value:.3g}"
-            if abs(value) >= 1e7
-            else f"{value:z.3f}"
-        )
+        return f"{value:.0f}" if column.endswith("df") else f"{value:.3g}" if abs(value) >= 1e7 else f"{value:z.3f}"
     return " ".join(str(value).split())
 
 
@@ -55,10 +49,7 @@ def texts(table: pd.DataFrame) -> list[list[str]]:
     header = [str(name) for name in table.columns]
     return [
         header,
-        *(
-            [cell_text(value, name) for value, name in zip(row, header)]
-            for row in table.itertuples(index=False)
-        ),
+        *([cell_text(value, name) for value, name in zip(row, header)] for row in table.itertuples(index=False)),
     ]
 
 
@@ -76,9 +67,7 @@ def as_text(table: pd.DataFrame) -> str:
 
 
 def as_markdown(table: pd.DataFrame) -> str:
-    rows = [
-        [re.sub(r"([\\|`*<>$&]|\](?=[(\[])|(?<!\w)_)", r"\\\1", text) for text in row] for row in texts(table)
-    ]
+    rows = [[re.sub(r"([\\|`*<>$&]|\](?=[(\[])|(?<!\w)_)", r"\\\1", text) for text in row] for row in texts(table)]
     rule = ["---" if is_wordy(list(column[1:])) else "--:" for column in zip(*rows)]
     return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], rule, *rows[1:]])
 
@@ -86,10 +75,7 @@ def as_markdown(table: pd.DataFrame) -> str:
 def as_latex(table: pd.DataFrame) -> str:
     """It needs the booktabs and longtable packages."""
     raw = texts(table)
-    rows = [
-        [re.sub(r"[\\~^<>|&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), text) for text in row]
-        for row in raw
-    ]
+    rows = [[re.sub(r"[\\~^<>|&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), text) for text in row] for row in raw]
     alignment = "".join("l" if is_wordy(list(column[1:])) else "r" for column in zip(*raw))
     header, *body = ("{}" * row[0].startswith("[") + " & ".join(row) + r" \\" for row in rows)
     lines = [
@@ -108,11 +94,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(value: Any) -> Any:
-        return (
-            "'" + value
-            if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-            else value
-        )
+        return "'" + value if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
     wordy = {name: table[name].map(inert) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
     return table.assign(**wordy).to_csv(index=False, float_format="%.10g", lineterminator="\n").encode()

@@ -88,11 +88,7 @@ def _check_test(settings: Settings) -> None:
         _require(not both, f"test.{second}", f"give it or test.{first}, not both")
     guessing, slipping = _extremes(test.guessing), _extremes(test.slipping)
     _require(guessing[0] >= 0 and guessing[1] < 1, "test.guessing", "it must lie from 0 to under 1")
-    _require(
-        slipping[0] >= 0 and guessing[1] + slipping[1] < 1,
-        "test.slipping",
-        "it must lie from 0 to 1 - guessing",
-    )
+    _require(slipping[0] >= 0 and guessing[1] + slipping[1] < 1, "test.slipping", "it must lie from 0 to 1 - guessing")
     _require(_extremes(test.residual_variances)[0] > 0, "test.residual_variances", "they must be positive")
     for name in ("factors", "testlets"):
         given = getattr(test, name)
@@ -101,32 +97,20 @@ def _check_test(settings: Settings) -> None:
         _require(isinstance(given, list) or given <= k, f"test.{name}", "there are more of them than items")
     if isinstance(test.loadings, list) and isinstance(test.loadings[0], list):
         widths = {np.size(row) for row in test.loadings}
-        _require(
-            len(widths) == 1 and 0 not in widths,
-            "test.loadings",
-            "each row needs one loading for each factor",
-        )
-        _require(
-            not _changed(test, "factors"), "test.factors", "a matrix of loadings already gives the factors"
-        )
+        _require(len(widths) == 1 and 0 not in widths, "test.loadings", "each row needs one loading for each factor")
+        _require(not _changed(test, "factors"), "test.factors", "a matrix of loadings already gives the factors")
         _require(settings.spec.loads.any(axis=1).all(), "test.loadings", "an item loads on no factor")
     else:
         placed = {j for items in item_sets(test.factors, k) for j in items}
-        _require(
-            len(placed) == k, "test.factors", f"item {min(set(range(k + 1)) - placed) + 1} is on no factor"
-        )
+        _require(len(placed) == k, "test.factors", f"item {min(set(range(k + 1)) - placed) + 1} is on no factor")
     _require(test.testlets or not test.testlet_variance, "test.testlets", "test.testlet_variance needs it")
 
 
 def _check_sample(settings: Settings) -> None:
     sample, groups, q = settings.sample, len(settings.sizes), settings.spec.n_factors
-    _require(
-        2 <= groups <= MOST_GROUPS, "sample.means and sample.variances", f"give 2 to {MOST_GROUPS} groups"
-    )
+    _require(2 <= groups <= MOST_GROUPS, "sample.means and sample.variances", f"give 2 to {MOST_GROUPS} groups")
     _length("sample.n", sample.n, sample.groups or groups, "groups in sample.groups")
-    source = (
-        "sample.n" if isinstance(sample.n, list) else "sample.groups" if sample.groups else "sample.means"
-    )
+    source = "sample.n" if isinstance(sample.n, list) else "sample.groups" if sample.groups else "sample.means"
     for name in ("means", "variances", "distribution"):
         given = getattr(sample, name)
         _length(f"sample.{name}", given, groups, f"groups in {source}")
@@ -139,17 +123,11 @@ def _check_sample(settings: Settings) -> None:
     else:
         _length("sample.correlation", given, groups, "groups")
     for matrix in correlations(settings) if q > 1 else []:
-        valid = (
-            (matrix == matrix.T).all()
-            and (matrix.diagonal() == 1).all()
-            and np.linalg.eigvalsh(matrix)[0] > 0
-        )
+        valid = (matrix == matrix.T).all() and (matrix.diagonal() == 1).all() and np.linalg.eigvalsh(matrix)[0] > 0
         _require(valid, "sample.correlation", "this is not a positive definite correlation matrix")
     _require(sample.cluster_size > 1 or not sample.icc, "sample.cluster_size", "sample.icc needs it above 1")
     answers = sum(settings.sizes) * settings.test.items
-    _require(
-        answers <= MOST_ANSWERS, "sample.n", f"{answers:,} answers is past the limit of {MOST_ANSWERS:,}"
-    )
+    _require(answers <= MOST_ANSWERS, "sample.n", f"{answers:,} answers is past the limit of {MOST_ANSWERS:,}")
 
 
 def _check_dif(settings: Settings) -> None:
@@ -159,9 +137,7 @@ def _check_dif(settings: Settings) -> None:
     _numbers("dif.items", dif.items or [], k)
     _numbers("dif.groups", dif.groups or [], len(settings.sizes), "group")
     _require((dif.count or 0) <= k, "dif.count", f"there are only {k} items")
-    _require(
-        dif.items is None or not _changed(dif, "placement"), "dif.placement", "dif.items already places them"
-    )
+    _require(dif.items is None or not _changed(dif, "placement"), "dif.placement", "dif.items already places them")
     count = biased_count(settings)
     for name in DIF_SIZES:
         key, size = f"dif.{name}", getattr(dif, name)
@@ -180,6 +156,4 @@ def _check_indicators(settings: Settings) -> None:
         needed = "binary" if continuous else "continuous"
         _require(not _changed(getattr(settings, table), name), key, f'it needs test.indicators = "{needed}"')
     suits = continuous == (settings.spec.model == "linear")
-    _require(
-        suits, "analysis.model", f"{settings.spec.model} does not suit {settings.test.indicators} indicators"
-    )
+    _require(suits, "analysis.model", f"{settings.spec.model} does not suit {settings.test.indicators} indicators")

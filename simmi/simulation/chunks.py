@@ -34,12 +34,7 @@ def _checksum(content: bytes) -> str:
 def encode(cell: str, table: pa.Table, revisions: dict[str, str]) -> Chunk:
     sink = pa.BufferOutputStream()
     repetitive = [field.name for field in table.schema if field.type in (pa.string(), pa.int16())]
-    options = {
-        "use_dictionary": repetitive,
-        "write_statistics": False,
-        "store_schema": False,
-        "compression": "lz4",
-    }
+    options = {"use_dictionary": repetitive, "write_statistics": False, "store_schema": False, "compression": "lz4"}
     with pq.ParquetWriter(sink, table.schema, **options) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({"revisions": json.dumps(revisions)})

@@ -24,9 +24,7 @@ _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "
 
 def revision_of(function: Callable[..., Any]) -> str:
     """Its `revision` attribute, or else a hash of its code and of the user's code and data that it uses."""
-    return "custom-" + str(
-        getattr(function, "revision", None) or joblib.hash(_contents(function, set()))[:12]
-    )
+    return "custom-" + str(getattr(function, "revision", None) or joblib.hash(_contents(function, set()))[:12])
 
 
 def _contents(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Any:
@@ -50,9 +48,7 @@ def _contents(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Any:
     if hasattr(value, "__wrapped__"):
         return _contents(value.__wrapped__, seen)
     if isinstance(value, list | tuple | dict):
-        return [
-            _contents(part, seen, names) for part in (value.items() if isinstance(value, dict) else value)
-        ]
+        return [_contents(part, seen, names) for part in (value.items() if isinstance(value, dict) else value)]
     if hasattr(value, "__dict__") and not _is_installed(type(value)) and id(value) not in seen:
         seen.add(id(value))
         return _contents([type(value), vars(value)], seen, names)
@@ -74,9 +70,7 @@ def _is_installed(value: Any) -> bool:
     module = sys.modules.get(name)
     if module is None or name == "__main__":
         return False
-    return name.split(".")[0] == "simmi" or (getattr(module, "__file__", None) or _INSTALLED[0]).startswith(
-        _INSTALLED
-    )
+    return name.split(".")[0] == "simmi" or (getattr(module, "__file__", None) or _INSTALLED[0]).startswith(_INSTALLED)
 
 
 @contextmanager
@@ -121,9 +115,7 @@ def custom_methods(given: Any) -> list[CustomMethod]:
     methods = {}
     for name, function in pairs:
         if not callable(function):
-            raise InputError(
-                "methods takes your own functions; name simmi's in the scenario's analysis.methods"
-            )
+            raise InputError("methods takes your own functions; name simmi's in the scenario's analysis.methods")
         if name in ("", "<lambda>") or name in methods:
             raise InputError('each method needs a name of its own: pass methods={"name": function}')
         methods[name] = CustomMethod(name, function, revision_of(function))
@@ -142,9 +134,7 @@ class CustomGenerator:
         from simmi.data.reader import read_responses
 
         spec = self.cell.settings.spec
-        rng = np.random.default_rng(
-            stream(self.cell, replication).integers(2**63, size=4)
-        )  # one that can spawn
+        rng = np.random.default_rng(stream(self.cell, replication).integers(2**63, size=4))  # one that can spawn
         frame, biased = self.function(rng, self.cell.settings)
         items = [str(column) for column in frame.columns if column != "group"]
         data = read_responses(frame, group="group", items=items, continuous=spec.model == "linear").responses

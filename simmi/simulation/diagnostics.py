@@ -17,9 +17,7 @@ class Diagnostics(NamedTuple):
     """By cell number and method."""
 
     null_p: dict[tuple[int, str], np.ndarray]  # counts between `P_EDGES`, in replications with no biased item
-    items: dict[
-        tuple[int, str], np.ndarray
-    ]  # rows of replications, flags and true bias; a column for each item
+    items: dict[tuple[int, str], np.ndarray]  # rows of replications, flags and true bias; a column for each item
 
 
 def _matrix(column: pa.ChunkedArray) -> np.ndarray:
@@ -29,9 +27,7 @@ def _matrix(column: pa.ChunkedArray) -> np.ndarray:
 def diagnose(store: Store) -> Diagnostics:
     found = Diagnostics(defaultdict(int), defaultdict(int))  # type: ignore[arg-type]
     cells = {cell.id: (number, cell) for number, cell in enumerate(store.manifest.cells, 1)}
-    for id_, method, records in Reader(
-        store, ("replication", "method", "unit", "p", "flagged", "item_truth")
-    ).unread():
+    for id_, method, records in Reader(store, ("replication", "method", "unit", "p", "flagged", "item_truth")).unread():
         number, cell = cells[id_]
         for unit in set(records["unit"].unique().to_pylist()) & {"parameter", "item"}:
             alike = records.filter(pc.equal(records["unit"], unit))

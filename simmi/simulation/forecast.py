@@ -48,9 +48,5 @@ def forecast(runner: Runner) -> pd.DataFrame:
     for i, task in enumerate(tasks):
         counts = [sum(1 for _ in pieces(task)), len(task.replications)]
         totals[task.cell.number - 1] += [counts[1], *rates[np.abs(timed - i).argmin()] @ counts]
-    table = pd.DataFrame(
-        [grid_columns(plan.manifest, n, cell) for n, cell in enumerate(plan.manifest.cells, 1)]
-    )
-    return table.assign(
-        replications=totals[:, 0].astype(int), seconds=totals[:, 1], bytes=totals[:, 2].astype(int)
-    )
+    table = pd.DataFrame([grid_columns(plan.manifest, n, cell) for n, cell in enumerate(plan.manifest.cells, 1)])
+    return table.assign(replications=totals[:, 0].astype(int), seconds=totals[:, 1], bytes=totals[:, 2].astype(int))

@@ -19,13 +19,7 @@ REVISION = 1  # raise it when the same scenario would give other data; tests/tes
 def revision() -> str:
     """Ours, and a digest of NumPy's draws, which NumPy does not promise to keep."""
     rng = np.random.Generator(np.random.SFC64(0))
-    draws = [
-        rng.standard_normal(9),
-        rng.random(9),
-        rng.standard_gamma(4, 9),
-        rng.standard_t(5, 9),
-        rng.permutation(9),
-    ]
+    draws = [rng.standard_normal(9), rng.random(9), rng.standard_gamma(4, 9), rng.standard_t(5, 9), rng.permutation(9)]
     return f"{REVISION}-{hashlib.sha256(np.round(draws, 6).astype('<f8').tobytes()).hexdigest()[:8]}"
 
 
@@ -41,7 +35,8 @@ class _Address(np.random.bit_generator.ISeedSequence):
 
 def stream(cell: Cell, replication: int) -> np.random.Generator:
     """The replication's own random numbers, from the seed, what generates the data, and its number."""
-    return np.random.Generator(np.random.SFC64(_Address(cell.stream_key + replication.to_bytes(8, "little"))))
+    address: Any = _Address(cell.stream_key + replication.to_bytes(8, "little"))
+    return np.random.Generator(np.random.SFC64(address))
 
 
 class Generator:
@@ -101,17 +96,13 @@ def _reshaped(normal: np.ndarray, shape: str, sample: Sample, rng: np.random.Gen
     return (rng.standard_gamma(gamma_shape, normal.shape) - gamma_shape) * sample.skewness / 2
 
 
-def draw_scores(
-    population: Population, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def draw_scores(population: Population, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     test, people = population.settings.test, traits.shape[1]
     if test.indicators == "continuous":
         scores = rng.standard_normal((test.items, people))
         scores *= np.sqrt(population.residual_variances)[:, None]
         for g, members in enumerate(map(slice, bounds, bounds[1:])):
-            scores[:, members] += (
-                population.loadings[g].dot(traits[:, members]) - population.thresholds[g, :, None]
-            )
+            scores[:, members] += population.loadings[g].dot(traits[:, members]) - population.thresholds[g, :, None]
         return scores
     from simmi.kernels.drawing import draw_answers  # a finished run never needs to load Numba
 
@@ -135,6 +126,4 @@ def draw_missing(missing: Missing, k: int, trait: np.ndarray, rng: np.random.Gen
         rank = np.empty(people)
         rank[trait.argsort()] = np.linspace(1, -1, people)
         chance = missing.rate + min(missing.rate, 1 - missing.rate) * rank
-    return _random_bits(k * people, rng).reshape(k, people) < (np.asarray(chance) * (2**32 - 1)).astype(
-        np.uint32
-    )
+    return _random_bits(k * people, rng).reshape(k, people) < (np.asarray(chance) * (2**32 - 1)).astype(np.uint32)

@@ -75,13 +75,9 @@ class Manifest:
         for cell in other.cells:
             own = cells.get(cell.id, cell)
             cells[cell.id] = StoredCell(own.id, own.grid, own.design, _union(own.methods, cell.methods))
-        environments = other.environments + [
-            one for one in self.environments if one not in other.environments
-        ]
+        environments = other.environments + [one for one in self.environments if one not in other.environments]
         revisions = other.revisions | self.revisions
-        return Manifest(
-            FORMAT, self.title, self.scenario, grid_keys, revisions, environments, list(cells.values())
-        )
+        return Manifest(FORMAT, self.title, self.scenario, grid_keys, revisions, environments, list(cells.values()))
 
     def require_revisions(self, revisions: dict[str, str]) -> None:
         for name, theirs in revisions.items():
@@ -104,25 +100,18 @@ def _differences(ours: dict[str, Any], theirs: dict[str, Any], grid_keys: list[s
         return json.dumps(design[key])[:50] if key in design else "the default"
 
     keys = [
-        key
-        for key in theirs | ours
-        if key not in varied and not is_effort(key) and ours.get(key) != theirs.get(key)
+        key for key in theirs | ours if key not in varied and not is_effort(key) and ours.get(key) != theirs.get(key)
     ]
     return "; ".join(f"{key} is {shown(theirs, key)} there, {shown(ours, key)} here" for key in keys[:4])
 
 
 def manifest_for(scenario: Scenario, methods: dict[str, list[Any]], generator_revision: str) -> Manifest:
     """`methods` lists each cell's, by cell id."""
-    revisions = {"generator": generator_revision} | {
-        one.name: one.revision for own in methods.values() for one in own
-    }
+    revisions = {"generator": generator_revision} | {one.name: one.revision for own in methods.values() for one in own}
     cells = [
-        StoredCell(cell.id, cell.grid, cell.design, [one.name for one in methods[cell.id]])
-        for cell in scenario.cells
+        StoredCell(cell.id, cell.grid, cell.design, [one.name for one in methods[cell.id]]) for cell in scenario.cells
     ]
-    return Manifest(
-        FORMAT, scenario.title, scenario.content, scenario.grid_keys, revisions, [_environment()], cells
-    )
+    return Manifest(FORMAT, scenario.title, scenario.content, scenario.grid_keys, revisions, [_environment()], cells)
 
 
 def _environment() -> dict[str, Any]:

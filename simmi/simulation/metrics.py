@@ -65,9 +65,7 @@ class Tally:
     rejected: int = 0
     at_boundary: int = 0
     failures: Counter[str] = field(default_factory=Counter)
-    counts: dict[str, Counter[tuple[int, ...]]] = field(
-        default_factory=lambda: {"": Counter(), "item_": Counter()}
-    )
+    counts: dict[str, Counter[tuple[int, ...]]] = field(default_factory=lambda: {"": Counter(), "item_": Counter()})
     bias: _Sums = field(default_factory=_Sums)
     effect_size: _Sums = field(default_factory=_Sums)
 
@@ -78,9 +76,7 @@ class Tally:
         self.rejected += records["rejected"].to_pylist().count(True)
         self.at_boundary += records["at_boundary"].to_pylist().count(True)
         for counter, names in zip(self.counts.values(), (COUNT_COLUMNS[:4], COUNT_COLUMNS[4:])):
-            scored = [
-                records[name].drop_null() if records[name].null_count else records[name] for name in names
-            ]
+            scored = [records[name].drop_null() if records[name].null_count else records[name] for name in names]
             counter.update(zip(*(column.to_numpy().tolist() for column in scored)))
         self.bias.add(records["latent_mean"].to_numpy() - records["true_latent_mean"].to_numpy())
         self.effect_size.add(records["effect_size"].to_numpy())

@@ -83,10 +83,7 @@ class Plan:
             if clash := taken & {method.name for method in self.custom_methods}:
                 raise InputError(f"the name '{min(clash)}' is taken; give your method another")
             options = Options(cell.settings.analysis.level)
-            methods[cell.id] = [
-                *cell.methods,
-                *(replace(one, options=options) for one in self.custom_methods),
-            ]
+            methods[cell.id] = [*cell.methods, *(replace(one, options=options) for one in self.custom_methods)]
         return methods
 
     @cached_property
@@ -106,9 +103,7 @@ class Plan:
         if cell.settings.precision and (cell.number - 1) % count != index - 1:
             return []  # a stopping rule needs the whole cell in one place
         methods = self.methods[cell.id]
-        lacking = ~np.array(
-            [reader.flags(cell.id, method.name, target)[1 : target + 1] for method in methods]
-        )
+        lacking = ~np.array([reader.flags(cell.id, method.name, target)[1 : target + 1] for method in methods])
         if count > 1 and not cell.settings.precision:
             lacking &= (np.arange(target, dtype=np.int32) // _STRIPE + cell.number - 1) % count == index - 1
         tasks = []

@@ -56,9 +56,7 @@ class Population:
         second = self.settings.second_dimension
         unmodelled = bool(second.items) and np.any(second.loading) and np.ptp(second.means) > 0
         corresponds = not unmodelled and not (spec.model == "1pl" and differs["loading"].any())
-        parameters = (
-            np.array([differs[kind][j, f] for j, kind, f in spec.parameters]) if corresponds else None
-        )
+        parameters = np.array([differs[kind][j, f] for j, kind, f in spec.parameters]) if corresponds else None
         mean = (self.means[-1, 0] - self.means[0, 0]) / math.sqrt(self.covariances[0, 0, 0])
         direction = math.copysign(1, loadings[0, :, 0].sum())
         return Truth(items, parameters, direction * mean, self._effect_size(items))
@@ -75,7 +73,7 @@ class Population:
     def _effect_size(self, biased: np.ndarray) -> float:
         sizes, groups = self.settings.sizes, range(1, len(self.means))
         largest = [
-            max(item_effect(self.curves, sizes, j, g).dmacs for g in groups) for j in np.flatnonzero(biased)
+            max(item_effect(self.curves, sizes, j, g).dmacs for g in groups) for j in np.flatnonzero(biased).tolist()
         ]
         return sum(largest) / max(len(largest), 1)
 
@@ -106,8 +104,7 @@ def population_of(settings: Settings, rng: np.random.Generator | None) -> Popula
     thresholds, loadings = _with_dif(settings, thresholds, loadings, rng)
     thresholds, loadings = _with_nuisances(settings, thresholds, loadings)
     guessing, slipping, residuals = (
-        item_values(given, test.items, rng)
-        for given in (test.guessing, test.slipping, test.residual_variances)
+        item_values(given, test.items, rng) for given in (test.guessing, test.slipping, test.residual_variances)
     )
     means = _by_group(settings.sample.means, groups, settings.spec.n_factors)
     sds = np.sqrt(_by_group(settings.sample.variances, groups, settings.spec.n_factors))
@@ -131,9 +128,7 @@ def _items(settings: Settings, rng: np.random.Generator | None) -> tuple[np.ndar
         return -item_values(test.intercepts, k, rng), loadings
     if test.difficulties is not None:
         return item_values(test.difficulties, k, rng) * discriminations(loadings), loadings
-    return item_values(
-        {"scattered": [-1.5, 1.5]} if test.thresholds is None else test.thresholds, k, rng
-    ), loadings
+    return item_values({"scattered": [-1.5, 1.5]} if test.thresholds is None else test.thresholds, k, rng), loadings
 
 
 def _biased_items(settings: Settings, loadings: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
@@ -162,18 +157,15 @@ def _with_dif(
         loadings[cells] *= ratio[..., None]
         loadings[cells] += (sign * dif.loading)[..., None] * settings.spec.loads[items]
         thresholds[cells] *= ratio
-        thresholds[cells] += sign * (
-            dif.difficulty * discriminations(loadings[cells]) + dif.threshold - dif.intercept
-        )
+        shift = np.subtract(dif.threshold, dif.intercept) + dif.difficulty * discriminations(loadings[cells])
+        thresholds[cells] += sign * shift
     return thresholds, loadings
 
 
-def _with_nuisances(
-    settings: Settings, thresholds: np.ndarray, loadings: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _with_nuisances(settings: Settings, thresholds: np.ndarray, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The second dimension is its group's mean + correlation * first factor + a part of its own."""
     test, second, (groups, k) = settings.test, settings.second_dimension, thresholds.shape
-    columns = []
+    columns: list[np.ndarray] = []
     if second.items:
         weights = np.zeros(k)
         weights[np.array(second.items) - 1] = second.loading

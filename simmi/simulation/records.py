@@ -45,16 +45,11 @@ def records(method: str, outcomes: Sequence[Outcome], spec: Specification) -> li
         _, truth, verdict = outcome
         shape = (truth is None, truth is None or truth.parameters is None, getattr(verdict, "unit", None))
         alike.setdefault(shape, []).append(outcome)
-    return [_batch(method, *zip(*group), spec=spec) for group in alike.values()]
+    return [_batch(method, group, spec) for group in alike.values()]
 
 
-def _batch(
-    method: str,
-    replications: Sequence[int],
-    truths: Sequence[Any],
-    verdicts: Sequence[Any],
-    spec: Specification,
-) -> pa.RecordBatch:
+def _batch(method: str, outcomes: Sequence[Any], spec: Specification) -> pa.RecordBatch:
+    replications, truths, verdicts = zip(*outcomes)
     rows = len(replications)
     columns: dict[str, Any] = {"replication": np.array(replications), "method": [method] * rows}
     if truths[0] is not None:
@@ -67,9 +62,7 @@ def _batch(
     else:
         columns |= _verdict_columns(verdicts)
         columns |= _scores(verdicts[0].unit, columns, spec)
-    return pa.record_batch(
-        [_array(columns.get(field.name), field.type, rows) for field in SCHEMA], schema=SCHEMA
-    )
+    return pa.record_batch([_array(columns.get(field.name), field.type, rows) for field in SCHEMA], schema=SCHEMA)
 
 
 def _verdict_columns(verdicts: Sequence[Verdict]) -> dict[str, Any]:
@@ -83,10 +76,7 @@ def _verdict_columns(verdicts: Sequence[Verdict]) -> dict[str, Any]:
             columns["boundary"][row, list(entries)] = True
     if verdicts[0].evidence is not None:
         columns["evidence"] = np.array(fields["evidence"])
-    return columns | {
-        "rejected": columns["flagged"].any(axis=1),
-        "at_boundary": columns["boundary"].any(axis=1),
-    }
+    return columns | {"rejected": columns["flagged"].any(axis=1), "at_boundary": columns["boundary"].any(axis=1)}
 
 
 def by_item(entries: np.ndarray, spec: Specification) -> np.ndarray:

@@ -29,9 +29,7 @@ def replicate(task: Task) -> pa.Table:
     from simmi.models.fitting import model_for  # a finished run never needs to load Numba
 
     cell, spec = task.cell, task.cell.settings.spec
-    draw = (
-        CustomGenerator(cell, task.custom_generator) if task.custom_generator else generator.Generator(cell)
-    )
+    draw = CustomGenerator(cell, task.custom_generator) if task.custom_generator else generator.Generator(cell)
     outcomes: list[list[Outcome]] = [[] for _ in task.methods]
     # Freeing one large block stops glibc from returning each fit's scratch memory to the system.
     np.empty(24_000_000, np.uint8)
@@ -49,9 +47,7 @@ def replicate(task: Task) -> pa.Table:
                     own.append((replication, truth, method.decide(model)))
                 except NoSolution as failure:
                     own.append((replication, truth, str(failure)))
-    batches = [
-        batch for method, own in zip(task.methods, outcomes) for batch in records(method.name, own, spec)
-    ]
+    batches = [batch for method, own in zip(task.methods, outcomes) for batch in records(method.name, own, spec)]
     return pa.Table.from_batches(batches)
 
 

@@ -32,10 +32,7 @@ def _timed_chunk(task: Task) -> tuple[Chunk, float]:
 
 def warm_up(tasks: list[Task]) -> None:
     """Compile in this process, so that each worker finds the kernels in the cache."""
-    kinds = {
-        (task.cell.settings.spec.model == "linear", *(one.name for one in task.methods)): task
-        for task in tasks
-    }
+    kinds = {(task.cell.settings.spec.model == "linear", *(one.name for one in task.methods)): task for task in tasks}
     for task in kinds.values():
         replicate(replace(task, replications=task.replications[:1]))
 

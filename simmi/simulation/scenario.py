@@ -29,13 +29,9 @@ def digest(content: Any) -> bytes:
 
 def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
     """Dotted keys. A rule such as { evenly = [...] } stays one value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tables.items():
-        flat |= (
-            {f"{name}.{key}": inner for key, inner in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
+        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
     return flat
 
 
@@ -71,9 +67,7 @@ class Cell:
         scans = () if criterion and settings.test.items < 3 else DEFAULT_METHODS
         names = analysis.methods or (*scans, *(CRITERION_METHODS if criterion else ()))
         try:
-            methods = [
-                method_named(name, settings.spec, analysis.level, anchors, criterion) for name in names
-            ]
+            methods = [method_named(name, settings.spec, analysis.level, anchors, criterion) for name in names]
         except InputError as error:
             key = "analysis.anchors" if "anchor" in str(error) else "analysis.methods"
             raise InputError(f"{'test.items' if 'three items' in str(error) else key}: {error}") from None
@@ -93,9 +87,7 @@ class Scenario:
     path: Path | None = None
 
     @classmethod
-    def read(
-        cls, source: "Scenario | Mapping[str, Any] | str | os.PathLike[str]", **changes: Any
-    ) -> "Scenario":
+    def read(cls, source: "Scenario | Mapping[str, Any] | str | os.PathLike[str]", **changes: Any) -> "Scenario":
         """From a TOML file or a dict of the same shape. `changes` replace top-level keys; None removes one."""
         if isinstance(source, Scenario):
             if not changes:
@@ -132,21 +124,13 @@ class Scenario:
 
     def cell(self, number: int) -> Cell:
         if not 1 <= number <= len(self.cells):
-            raise InputError(
-                f"there is no cell {number}; this scenario's are numbered 1 to {len(self.cells)}"
-            )
+            raise InputError(f"there is no cell {number}; this scenario's are numbered 1 to {len(self.cells)}")
         return self.cells[number - 1]
 
 
 def _plain(value: Any) -> Any:
     """NumPy values and ranges as lists and numbers; anything else as text, for validation to judge."""
-    return (
-        value.tolist()
-        if hasattr(value, "tolist")
-        else list(value)
-        if isinstance(value, range)
-        else str(value)
-    )
+    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
 
 
 def _cells(content: dict[str, Any], folder: Path) -> tuple[Cell, ...]:
@@ -164,11 +148,7 @@ def _cells(content: dict[str, Any], folder: Path) -> tuple[Cell, ...]:
             where = ", ".join(f"{key} = {json.dumps(value)[:40]}" for key, value in grid.items())
             raise InputError(f"{error} (cell {number}: {where})" if grid else str(error)) from None
         if (twin := cells.setdefault(cell.id, cell)) is not cell:
-            keys = [
-                key
-                for key in grid
-                if sum(choice.get(key) == grid[key] for axis in axes for choice in axis) > 1
-            ]
+            keys = [key for key in grid if sum(choice.get(key) == grid[key] for axis in axes for choice in axis) > 1]
             raise InputError(
                 f"grid: cells {twin.number} and {number} are the same; a value of {keys or list(grid)} repeats"
             )

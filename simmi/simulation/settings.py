@@ -40,7 +40,7 @@ class Test(Table):
     slipping: PerItem = 0.0
     factors: Annotated[int, Field(ge=1, le=MOST_FACTORS)] | list[list[int]] = 1
     testlets: Annotated[int, Field(ge=0)] | list[list[int]] = 0
-    testlet_variance: float = Field(0.0, ge=0)
+    testlet_variance: float = Field(default=0.0, ge=0)
     intercepts: PerItem = 0.0
     residual_variances: PerItem = 0.5
     criterion: bool = False
@@ -48,25 +48,23 @@ class Test(Table):
 
 class Sample(Table):
     n: GroupSize | Annotated[list[GroupSize], Field(min_length=2, max_length=MOST_GROUPS)]
-    groups: int | None = Field(None, ge=2, le=MOST_GROUPS)
+    groups: int | None = Field(default=None, ge=2, le=MOST_GROUPS)
     means: float | list[float] | list[list[float]] = 0.0
     variances: Positive | list[Positive] | list[list[Positive]] = 1.0
     correlation: Correlation | list[Correlation] | list[list[float]] = 0.5
     distribution: Shape | list[Shape] = "normal"
-    skewness: float = Field(1.0, ge=-5, le=5)
-    degrees_of_freedom: float = Field(5.0, gt=2)
-    separation: float = Field(3.0, ge=0)
-    cluster_size: int = Field(1, ge=1)
-    icc: float = Field(0.0, ge=0, lt=1)
+    skewness: float = Field(default=1.0, ge=-5, le=5)
+    degrees_of_freedom: float = Field(default=5.0, gt=2)
+    separation: float = Field(default=3.0, ge=0)
+    cluster_size: int = Field(default=1, ge=1)
+    icc: float = Field(default=0.0, ge=0, lt=1)
 
 
 class Dif(Table):
     items: list[int] | None = None
-    count: int | None = Field(None, ge=0)
+    count: int | None = Field(default=None, ge=0)
     share: Share | None = None
-    placement: Annotated[Literal["evenly", "random", "first", "last", "steepest", "flattest"], AnyCase] = (
-        "evenly"
-    )
+    placement: Annotated[Literal["evenly", "random", "first", "last", "steepest", "flattest"], AnyCase] = "evenly"
     groups: list[int] | None = None
     direction: Annotated[Literal["same", "alternating"], AnyCase] = "same"
     threshold: DifSize = 0.0
@@ -84,14 +82,14 @@ class SecondDimension(Table):
 
 
 class Missing(Table):
-    rate: float = Field(0.0, ge=0, lt=1)
+    rate: float = Field(default=0.0, ge=0, lt=1)
     mechanism: Annotated[Literal["random", "ability", "booklet"], AnyCase] = "random"
-    booklets: int = Field(3, ge=2, le=MOST_ITEMS)
+    booklets: int = Field(default=3, ge=2, le=MOST_ITEMS)
 
 
 class Analysis(Table):
     methods: Annotated[list[str], Field(min_length=1)] | None = None
-    level: float = Field(0.05, gt=0, lt=1)
+    level: float = Field(default=0.05, gt=0, lt=1)
     model: Annotated[Literal["2pl", "1pl", "linear"], AnyCase] | None = None
     link: Link | None = None
     anchors: list[int] = []
@@ -100,14 +98,14 @@ class Analysis(Table):
 class Precision(Table):
     mcse: float = Field(gt=0, lt=1)
     max_replications: Replications = 100_000
-    measures: list[Measure] = Field(["fdr", "power", "rejection_rate"], min_length=1)
+    measures: list[Measure] = Field(default=["fdr", "power", "rejection_rate"], min_length=1)
 
 
 class Settings(Table):
     """One cell of a scenario."""
 
     title: str = ""
-    seed: int = Field(1, ge=0, lt=2**64)
+    seed: int = Field(default=1, ge=0, lt=2**64)
     replications: Replications = 1000
     precision: Precision | None = None
     test: Test

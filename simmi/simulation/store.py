@@ -55,9 +55,7 @@ class Store:
     def open(cls, folders: Sequence[Path]) -> "Store":
         manifest = read_manifest(folders[0])
         for folder in folders[1:]:
-            manifest = _merged(
-                manifest, folder, f"It cannot be merged with {folders[0]}; report them separately."
-            )
+            manifest = _merged(manifest, folder, f"It cannot be merged with {folders[0]}; report them separately.")
         return cls(folders, manifest)
 
     @classmethod
@@ -155,16 +153,12 @@ class Reader:
             seen[replications[rows]] = True
             if len(rows):
                 contiguous = rows[-1] - rows[0] + 1 == len(rows)
-                parts.append(
-                    (cell, method, table.slice(rows[0], len(rows)) if contiguous else table.take(rows))
-                )
+                parts.append((cell, method, table.slice(rows[0], len(rows)) if contiguous else table.take(rows)))
         return parts
 
     def flags(self, cell: str, method: str, last: int) -> np.ndarray:
         """Whether each replication has been seen, by its number, at least up to `last`."""
         seen = self.seen.get((cell, method), np.zeros(0, bool))
         if len(seen) <= last:
-            seen = self.seen[cell, method] = np.append(
-                seen, np.zeros(max(last + 1 - len(seen), len(seen)), bool)
-            )
+            seen = self.seen[cell, method] = np.append(seen, np.zeros(max(last + 1 - len(seen), len(seen)), bool))
         return seen

@@ -15,9 +15,7 @@ from simmi.simulation.metrics import Tally
 def grid_columns(manifest: Manifest, number: int, cell: StoredCell) -> dict[str, Any]:
     """A cell's grid values, lists and rules as their text, and its number."""
     values = {key: cell.value(key) for key in manifest.grid_keys}
-    shown = {
-        key: json.dumps(value) if isinstance(value, list | dict) else value for key, value in values.items()
-    }
+    shown = {key: json.dumps(value) if isinstance(value, list | dict) else value for key, value in values.items()}
     return shown | {"cell": number}
 
 

@@ -16,9 +16,7 @@ _SCALARS = ("latent_mean", "true_latent_mean", "failure")
 
 
 def tidy(store: Store, cells: Collection[int] | None, methods: Collection[str] | None) -> pd.DataFrame:
-    numbered = {
-        cell.id: (n, cell) for n, cell in enumerate(store.manifest.cells, 1) if cells is None or n in cells
-    }
+    numbered = {cell.id: (n, cell) for n, cell in enumerate(store.manifest.cells, 1) if cells is None or n in cells}
     frames = []
     for id_, method, records in Reader(store, None).unread(set(numbered)):
         if methods is None or method in methods:
@@ -31,18 +29,14 @@ def tidy(store: Store, cells: Collection[int] | None, methods: Collection[str] |
         return pd.DataFrame(columns=[*store.manifest.grid_keys, "cell", "method", "replication"])
     table = pd.concat(frames, ignore_index=True).sort_values(["cell", "replication", "method"], kind="stable")
     kinds = dict.fromkeys(("flagged", "boundary", "truth"), "boolean") | {"df": "Int16", "factor": "Int8"}
-    return table.astype(kinds | dict.fromkeys(("method", "item", "parameter"), "category")).reset_index(
-        drop=True
-    )
+    return table.astype(kinds | dict.fromkeys(("method", "item", "parameter"), "category")).reset_index(drop=True)
 
 
 def _rows(records: pa.Table, unit: str | None, settings: Settings) -> dict[str, np.ndarray]:
     names = settings.item_names
     labels: list[tuple[str | None, str | None, int | None]] = [(None, unit, None)]
     if unit == "parameter":
-        labels = [
-            (names[j], kind, f + 1 if kind == "loading" else None) for j, kind, f in settings.spec.parameters
-        ]
+        labels = [(names[j], kind, f + 1 if kind == "loading" else None) for j, kind, f in settings.spec.parameters]
     elif unit == "item":
         labels = [(name, unit, None) for name in names]
     width = len(labels)

@@ -46,14 +46,8 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Map]:
     """A function that maps over tasks, and yields the results in the order that they finish."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            stack.callback(
-                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate) or signal.SIG_DFL
-            )
-        options: dict[str, Any] = {
-            "backend": "loky",
-            "initializer": _start_worker,
-            "initargs": (os.getpid(),),
-        }
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate) or signal.SIG_DFL)
+        options: dict[str, Any] = {"backend": "loky", "initializer": _start_worker, "initargs": (os.getpid(),)}
         if scheduler:
             stack.enter_context(_dask_client(scheduler))
             stack.enter_context(joblib.parallel_config(backend="dask", wait_for_workers_timeout=3600))

@@ -1,0 +1,52 @@
+# Every target makes the virtual environment that it needs. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+SCENARIOS := $(basename $(notdir $(wildcard scenarios/*.toml)))
+STUDIES := validity power misspecification methods paradox
+
+.PHONY: help run test lint verify bench bench-peers bench-features studies findings $(SCENARIOS)
+.NOTPARALLEL:
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
+	@echo "make NAME: run scenarios/NAME.toml into results/NAME, with any ARGS. NAME is one of:"
+	@echo "  $(SCENARIOS)"
+
+run: paper ## run a study shaped like the paper's example, into results/paper
+
+$(SCENARIOS): $(VENV)/.core
+	$(BIN)/simmi run scenarios/$@.toml $(ARGS)
+
+studies: $(STUDIES) findings ## run or resume the five studies, then rewrite their findings
+
+findings: $(VENV)/.core ## rewrite results/README.md from the summaries
+	$(BIN)/python results/findings.py
+
+test: $(VENV)/.with-test ## run the tests
+	$(BIN)/pytest -q $(ARGS)
+
+verify: $(VENV)/.with-test ## run the statistical checks (minutes)
+	$(BIN)/pytest -q -s -m verify $(ARGS)
+
+lint: $(VENV)/.with-lint ## run ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: bench-peers bench-features ## both of the next two
+
+bench-peers: $(VENV)/.with-bench ## time a replication beside mirt
+	$(BIN)/python benchmarks/peers.py
+
+bench-features: $(VENV)/.with-bench ## time every feature, small and large
+	$(BIN)/python benchmarks/features.py $(ARGS)
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.with-%: $(VENV)/.core
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
