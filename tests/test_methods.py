@@ -110,3 +110,21 @@ def test_each_method_reports_beside_the_papers_table(name):
 def test_unsuitable_methods_are_refused(name):
     with pytest.raises(simmi.InputError, match=r"analysis\.(methods|anchors)"):
         cell_of(analysis__methods=[name])
+
+
+@pytest.mark.parametrize("name", ["mantel-haenszel", "logistic"])
+def test_matching_uses_the_items_that_all_groups_had(name):
+    data = simmi.generate(
+        scenario(test__items=8, test__loadings=1.2, sample={"n": 2000}, dif__items=[3], dif__threshold=0.8)
+    )
+    first = data["group"] == "g1"
+    found = simmi.analyze(
+        data.assign(y1=data["y1"].mask(first), y4=data["y4"].mask(~first)), group="group", method=name
+    )
+    assert found.flagged_items == ["y3"]
+    assert found.mantel_haenszel["ets_class"].dropna().tolist().count("A") == 5
+
+
+def test_anchors_must_link_the_groups():
+    with pytest.raises(simmi.InputError, match="of the anchors"):
+        simmi.analyze(simmi.generate(scenario()).assign(y6=1), group="group", anchors=["y6"])

@@ -165,3 +165,15 @@ def test_m2_against_the_full_table():
 def test_bivariate_normal(h, k, rho):
     expected = stats.multivariate_normal(cov=[[1, rho], [rho, 1]]).cdf([h, k])
     assert both_below(np.array(h), np.array(k), np.array(rho)) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("item", "group", "answer"), list(itertools.product(["y1", "y5", "y9"], ["g1", "g2"], [0, 1])))
+def test_an_item_constant_in_one_group_is_always_tested(item, group, answer):
+    data = pd.read_csv(PAPER_DATA)
+    data.loc[data["group"] == group, item] = answer
+    for anchors in (None, ["y2", "y3"]):
+        found = simmi.analyze(data, group="group", anchors=anchors)
+        test = found.tests.query("item == @item").iloc[0]
+        assert test["note"].startswith("boundary") and test["statistic"] > 50 and test["flagged"]
+        assert found.final["converged"] and found.to_json()
+        assert anchors or set(found.flagged_items) <= {item, "y1", "y4"}  # those two are flagged in the intact data

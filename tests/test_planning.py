@@ -76,3 +76,8 @@ def test_a_pilot_gives_the_items_and_the_allocation(capsys):
 )
 def test_refusals(design, options, words, tmp_path, capsys):
     assert words in refusal(capsys, "samplesize", write_toml(tmp_path / "s.toml", design), *options)
+
+
+def test_dif_replaces_the_scenarios_sizes():
+    design = DESIGN | {"dif": {"items": [3], "difficulty": 0.5}, "grid": {"dif.threshold": [0.3]}}
+    assert simmi.sample_size(design, dif=1.0, method="raykov-bh", large_sample=True).dif == {"threshold": 1.0}

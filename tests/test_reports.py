@@ -28,7 +28,7 @@ def test_names_stay_text_in_the_report_and_plots(tmp_path):
 
 def test_the_summary_explains_a_disagreement():
     text = " ".join(str(simmi.analyze(PAPER_DATA, group="group")).split())
-    assert text.startswith("Verdict: DIF in 2 of 9 items: y1 threshold") and "makes clean items look biased" in text
+    assert text.startswith("Verdict: DIF in 2 of 9 items: y1 threshold") and "can make clean items look biased" in text
 
 
 def test_effects_add_up():
@@ -70,6 +70,13 @@ def test_study_report(tmp_path):
     assert len(pd.read_csv(tmp_path / "tables/results.csv")) == 16
     ax = new_axes()
     assert study.plot("item_power", where={"dif.items": [2], "test.link": "logit"}, ax=ax) is ax
+
+
+def test_report_with_words_on_the_x_axis(tmp_path):
+    design = scenario(
+        replications=5, analysis__methods=["stepwise", "logistic"], grid={"test.link": ["logit", "probit"]}
+    )
+    assert simmi.run(design, out=tmp_path, jobs=1).report().exists()
 
 
 def test_tables_escape_their_text():

@@ -35,7 +35,7 @@ def mantel_haenszel_table(model: BinaryModel) -> pd.DataFrame:
     tables = []
     for g, label in enumerate(model.data.groups[1:], 1):
         plain, _, p, corrected, ratio, error = mantel_haenszel(
-            answers, counts, segments[[0, g]], np.ones(model.k, bool)
+            answers, counts, segments[[0, g]], model.answered[[0, g]].min(axis=0) > 0
         )
         p_corrected = chdtrc(1, corrected)
         with np.errstate(divide="ignore", invalid="ignore"):

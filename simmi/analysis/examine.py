@@ -31,13 +31,8 @@ def prepared(reading: Reading, spec: Specification) -> Model:
     model = model_for(reading.responses, spec)
     if (varying := int(model.usable.any(axis=0).sum())) < 3:
         raise InputError(f"the model is not identified: it needs three items that vary, and there are {varying}")
-    for loads in spec.loads.T:
-        answered, linked = model.usable[:, loads], np.arange(len(model.usable)) == 0
-        for _ in linked:
-            linked = linked | answered[:, answered[linked].any(axis=0)].any(axis=1)
-        if not linked.all():
-            group = reading.responses.groups[linked.argmin()]
-            raise InputError(f"the model is not identified: group '{group}' shares no item with the reference group")
+    if reason := model.unlinked(np.ones(spec.n_items, bool)):
+        raise InputError(f"the model is not identified: of the items, {reason}")
     return model
 
 
@@ -52,7 +47,9 @@ def final_model(model: Model, verdict: Verdict) -> fits.Described:
 
 
 def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], method: Method) -> Findings:
-    model = prepared(reading, spec)
+    model, anchors = prepared(reading, spec), method.options.anchors
+    if anchors and (reason := model.unlinked(np.isin(np.arange(spec.n_items), anchors))):
+        raise InputError(f"the model is not identified: of the anchors, {reason}")
     found: dict[str, Any] = {"m0": {"converged": False, "failure": model.m0_attempt.trouble}}
     with one_thread():  # as in a simulation, so that the two agree to the last bit
         try:
@@ -96,7 +93,11 @@ def _fit_of_m0(model: Model) -> dict[str, Any]:
         return {"fit": {"chi2": scalar.chisq, "df": scalar.df, "p": scalar.pvalue}}
     assert isinstance(model, BinaryModel)
     limited = _unless_failed(lambda: overall_fit.m2(model))
-    return {"fit": overall_fit.g_squared(model), "m2": limited, "integration_error": model.integration_error()}
+    return {
+        "fit": None if model.held_items else overall_fit.g_squared(model),
+        "m2": limited,
+        "integration_error": model.integration_error(),
+    }
 
 
 def _consequences(model: Model, factors: tuple[str, ...], verdict: Verdict, m0: fits.Described) -> dict[str, Any]:

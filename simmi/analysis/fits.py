@@ -70,16 +70,29 @@ def own_loadings(loadings: np.ndarray, loads: np.ndarray) -> np.ndarray:
     return loadings[..., loads] if (loads.sum(axis=1) == 1).all() else loadings
 
 
+def _shared_row(model: Model, by_group: np.ndarray) -> np.ndarray:
+    """Each item's entry for the first group that has a say in it."""
+    return by_group[model.usable.argmax(axis=0), np.arange(model.spec.n_items)]
+
+
 def record(model: Model, fit: Described, shared: bool) -> dict[str, Any]:
     """For JSON. If item parameters are `shared`, they are given once, not by group."""
 
     def shaped(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         arrays = arrays | {"loadings": own_loadings(arrays["loadings"], model.spec.loads)}
         by_group = ("latent_means", "latent_covariances", "residual_variances")
-        return {name: array[0] if shared and name not in by_group else array for name, array in arrays.items()}
+        return {
+            name: _shared_row(model, array) if shared and name not in by_group else array
+            for name, array in arrays.items()
+        }
 
     solution = fit.solution
-    head = {"converged": True, "boundary": solution.trouble or None, "loglik": solution.loglik + model.loglik_offset}
+    head: dict[str, Any] = {
+        "converged": True,
+        "boundary": solution.trouble or None,
+        "loglik": solution.loglik + model.loglik_offset,
+    }
+    head["free_in_every_fit"] = [model.data.items[j] for j in model.held_items]
     return head | {"n_parameters": len(fit.covariance)} | shaped(fit.estimates) | {"se": shaped(fit.errors)}
 
 
@@ -97,5 +110,5 @@ def estimates_table(model: Model, fit: Described, factors: tuple[str, ...]) -> p
                 )
         elif name not in ("latent_means", "latent_covariances", "residual_variances"):
             label = singular.get(name, name[:-1])
-            columns[label], columns[f"{label}_se"] = array[0], fit.errors[name][0]
+            columns[label], columns[f"{label}_se"] = _shared_row(model, array), _shared_row(model, fit.errors[name])
     return pd.DataFrame(columns)

@@ -37,9 +37,10 @@ def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[st
     data, curves = model.data, curves_of(model, final.solution.values)
     if not flagged:
         return {"curves": curves}
-    rows = []
+    rows, answered = [], model.answered > 0 if isinstance(model, BinaryModel) else model.usable
     for j in flagged:
-        for g in (np.flatnonzero(model.usable[1:, j]) + 1).tolist():
+        # The gap is to the reference group's curve, so that group must have had the item.
+        for g in (np.flatnonzero(answered[1:, j] & answered[0, j]) + 1).tolist():
             effect = item_effect(curves, data.sizes.tolist(), j, g)
             favoured = data.groups[g if effect.difference > 0 else 0]
             rows.append((data.items[j], data.groups[g], favoured, *effect))

@@ -22,6 +22,8 @@ def untestable(model: Model, item: int) -> str:
     """Why no parameter of this item can be tested, or the empty string."""
     if not isinstance(model, BinaryModel) or model.usable[:, item].sum() > 1:
         return ""
+    if item in model.held_items:
+        return "untestable: the item is constant in a group"
     if model.usable[:, item].any():
         return f"untestable: answered only in group {model.data.groups[model.usable[:, item].argmax()]}"
     if not model.answered[:, item].any():
@@ -33,18 +35,21 @@ def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: dict[s
     """`fit` is M0's test of fit, where it has one. Without an M0, the statistics are empty."""
     table, tested = labels(model, factors), model.hypotheses()
     statistic = p = np.full(len(table), np.nan)
+    df = tested.df
     notes, extra = [untestable(model, item) for item in tested.item], {}
     if not model.m0_attempt.trouble:
-        statistic, p, releases = model.scan()
+        statistic, df, p, releases = model.scan()
         for h, trouble in releases.trouble.items():
             notes[h] = f"{'failed' if np.isnan(statistic[h]) else 'boundary'}: {trouble}"
-        extra = {"loglik": model.m0.loglik + model.loglik_offset + statistic / 2} | _freed(model, statistic)
+        extra = {"loglik": np.where(np.isnan(statistic), np.nan, releases.loglik + model.loglik_offset)} | _freed(
+            model, statistic
+        )
         if fit:
             name = "g2" if "g2" in fit else "chi2"
-            extra |= {name: np.maximum(fit[name] - statistic, 0), "model_df": fit["df"] - tested.df}
+            extra |= {name: np.maximum(fit[name] - statistic, 0), "model_df": fit["df"] - df}
     p_bh, p_by = adjusted(p, "bh"), adjusted(p, "by")
     table.insert(0, "model", [f"M({h + 1})" for h in range(len(table))])
-    table = table.assign(statistic=statistic, df=tested.df, p=p, p_bh=p_bh, p_by=p_by, reject=p_bh <= level)
+    table = table.assign(statistic=statistic, df=df, p=p, p_bh=p_bh, p_by=p_by, reject=p_bh <= level)
     return table.assign(**extra, note=pd.Series([note or None for note in notes], dtype=object))
 
 

@@ -95,11 +95,11 @@ def sample_size(
     elif scenario is None or group or reading:
         raise InputError("give a scenario, or --pilot FILE with --group; options for reading a file need --pilot")
     with naming(path or {}):
-        content = _with_defaults(content, dif, needs_dif=scenario is None)
-        design = design_from(Scenario.of(content, path), cell, method, measure)
+        if scenario is None and dif is None:
+            raise InputError("a pilot alone has no DIF to detect; give the smallest that matters, such as --dif 0.5")
+        design = design_from(Scenario.of(_with_a_size(content), path), cell, method, measure, dif)
         if n is not None:
-            sizes = np.ravel(n).tolist()
-            design = design.at_sizes(design.sizes(sizes[0]) if len(sizes) == 1 else sizes)
+            design = design.at_sizes(np.ravel(n).tolist())
         with nullcontext() if large_sample else workers(count) as each:
             result = SampleSize(**vars(plan(design, power, n is not None, each)), pilot=pilot_reading)
     save_plot(image, result.plot)
@@ -114,20 +114,8 @@ def _content(scenario: Scenario | Mapping[str, Any] | FilePath | None) -> tuple[
     return read_toml(Path(scenario)), Path(scenario)
 
 
-def _with_defaults(content: dict[str, Any], dif: float | None, needs_dif: bool) -> dict[str, Any]:
-    """A plan needs no sample size, and `dif` needs no place."""
-    given = flattened(content)
-    keys = {*given, *(key.strip() for name in given if name.startswith("grid.") for key in name[5:].split(","))}
-    keys |= set(flattened(content["grid"])) if isinstance(content.get("grid"), dict) else set()
-    if "sample.n" not in keys:
-        content = overlaid(content, {"sample": {"n": 1000}})
-    if dif is None:
-        if needs_dif:
-            raise InputError(
-                "a pilot alone has no DIF to detect; give the smallest that matters with --dif, such as --dif 0.5"
-            )
-        return content
-    planted: dict[str, Any] = {"intercept" if given.get("test.indicators") == "continuous" else "threshold": dif}
-    if not keys & {"dif.items", "dif.count", "dif.share"}:
-        planted |= {"count": 1, "placement": "random"}
-    return overlaid(content, {"dif": planted})
+def _with_a_size(content: dict[str, Any]) -> dict[str, Any]:
+    """A scenario for planning need not give one."""
+    grid = flattened(content["grid"]) if isinstance(content.get("grid"), dict) else {}
+    given = [*flattened(content), *(key.strip() for keys in grid for key in keys.split(","))]
+    return content if "sample.n" in given else overlaid(content, {"sample": {"n": 1000}})

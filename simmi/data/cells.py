@@ -1,6 +1,7 @@
 """What the raw cells of one column mean."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from simmi.data.tables import RawTable
 from simmi.errors import InputError
 
 BLANKS = frozenset({"", ".", "*", "na", "n/a", "#n/a", "nan", "<na>", "null", "#null!"})
-_WHOLE = re.compile(r"\+?(-?)0*(\d+)([.,]0*)?")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?")
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
 
 
@@ -24,8 +25,10 @@ def spelling(cell: Any) -> str:
 
 def token(cell: Any) -> str:
     """One text for all spellings of a value: ' Yes' and 'yes', '1.0' and 1."""
-    text = spelling(cell).casefold()
-    return whole[1] + whole[2] if (whole := _WHOLE.fullmatch(text)) else text
+    text = unicodedata.normalize("NFKC", spelling(cell)).casefold()
+    if _NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer() and abs(number) < 1e15:
+        return str(int(number))
+    return text
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,8 @@ from simmi.errors import InputError
 def require_file(path: Path, largest: int) -> None:
     if not path.exists() or path.is_dir():
         raise InputError(f"{path}: there is no such file")
+    if not path.stat().st_size:
+        raise InputError(f"{path}: the file is empty")
     if path.stat().st_size > largest:
         raise InputError(f"{path}: the file is past the limit of {largest / 1e6:,.0f} MB")
 

@@ -17,13 +17,18 @@ def matched_verdict(model: BinaryModel, options: Options, test: Callable[[np.nda
 
     Purification drops items significant before adjustment, until a set of anchors comes round again.
     """
-    anchors, seen = np.ones(model.k, bool), set()
+    common = model.answered.min(axis=0) > 0  # scores on different items would not match like with like
+    if np.count_nonzero(common) < 2:
+        raise NoSolution("fewer than two items were given in every group, so there is no score to match on")
+    anchors, seen = common, set()
     for _ in range(_MOST_PASSES):
         statistic, df, p = test(anchors)[:3]
         seen.add(anchors.tobytes())
-        anchors = ~(p < options.level)
+        anchors = common & ~(p < options.level)
         if not options.purify or anchors.tobytes() in seen or np.count_nonzero(anchors) < 2:
             break
+    if not df.any():
+        raise NoSolution("the groups have no score in common")
     if np.isnan(statistic[df > 0]).any():
         raise NoSolution("a logistic regression did not converge")
     return Verdict("item", statistic, df.astype(np.int64), p, rejected(p, options))

@@ -8,6 +8,6 @@ from simmi.models.model import Model
 def decide(model: Model, options: Options) -> Verdict:
     scan = model.scan(options.joint)
     scan.releases.require_convergence()
-    df, flagged = model.hypotheses(options.joint).df, rejected(scan.p, options)
+    flagged = rejected(scan.p, options)
     mean = model.focal_mean(model.m0.values)
-    return Verdict(unit_of(options), scan.statistic, df, scan.p, flagged, mean, tuple(scan.releases.trouble))
+    return Verdict(unit_of(options), scan.statistic, scan.df, scan.p, flagged, mean, tuple(scan.releases.trouble))

@@ -89,7 +89,7 @@ class _Contest:
         self.model, self.tested = model, model.hypotheses(options.joint)
         self.prices, self.discounts = price_list(self.tested, options.level, options.adjustment)
         scan, testable = model.scan(options.joint), self.tested.df.nonzero()[0].tolist()
-        singles = (scan.statistic - self.prices).tolist()
+        singles = (2 * (scan.releases.loglik - model.m0.loglik) - self.prices).tolist()
         self.scores: dict[Subset, float] = {(): 0.0} | {(h,): singles[h] for h in testable}
         self.values: dict[Subset, np.ndarray] = {(h,): scan.releases.values[h] for h in testable}
         self.values[()] = model.m0.values
@@ -159,9 +159,9 @@ def decide(model: Model, options: Options) -> Verdict:
     flagged = flags(log_odds, best)
     final = tuple(flagged.nonzero()[0].tolist())
     contest.enter([final])
-    return published._replace(
-        flagged=flagged,
-        latent_mean=model.focal_mean(contest.values[final]),
-        evidence=np.where(contest.tested.df > 0, expit(log_odds), np.nan),
-        rivals=contest.scores,
-    )
+    evidence = np.where(contest.tested.df > 0, expit(log_odds), np.nan)
+    for h in model.held_items:  # free in every set, so judged by its own test
+        evidence[h] = expit((published.statistic[h] - contest.prices[h]) / 2)
+        flagged[h] = evidence[h] > 0.5
+    mean = model.focal_mean(contest.values[final])
+    return published._replace(flagged=flagged, latent_mean=mean, evidence=evidence, rivals=contest.scores)

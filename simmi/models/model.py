@@ -56,6 +56,7 @@ class Scan(NamedTuple):
     """Likelihood-ratio tests of single releases against M0. NaN where untestable or unconverged."""
 
     statistic: np.ndarray
+    df: np.ndarray
     p: np.ndarray
     releases: Releases
 
@@ -82,6 +83,25 @@ class Model(ABC):
     @property
     def n_parameters(self) -> int:
         return int(self.slots.max()) + 1
+
+    @property
+    def held_items(self) -> list[int]:
+        """Items whose thresholds are free in every fit; see `one_sided`."""
+        return []
+
+    def unlinked(self, items: np.ndarray) -> str:
+        """Why these items, as booleans, do not put all groups on one scale; or the empty string."""
+        for f, loads in enumerate(self.spec.loads.T):
+            answered, linked = self.usable[:, loads & items], np.arange(len(self.usable)) == 0
+            for _ in linked:
+                linked = linked | answered[:, answered[linked].any(axis=0)].any(axis=1)
+            if not linked.all():
+                factor = f" on factor {f + 1}" * (self.spec.n_factors > 1)
+                return (
+                    f"none that varies{factor} is shared by group "
+                    f"'{self.data.groups[linked.argmin()]}' and the reference"
+                )
+        return ""
 
     @property
     def loglik_offset(self) -> float:
@@ -202,11 +222,14 @@ class Model(ABC):
 
     def scan(self, per_item: bool = False) -> Scan:
         if per_item not in self._scans:
-            tested = self.hypotheses(per_item)
-            releases = self.release(tested.extras, tested.bounds)
-            statistic, p = likelihood_ratio_tests(releases.loglik - self.m0.loglik, tested.df)
-            self._scans[per_item] = Scan(statistic, p, releases)
+            self._scans[per_item] = self._scanned(per_item)
         return self._scans[per_item]
+
+    def _scanned(self, per_item: bool) -> Scan:
+        tested = self.hypotheses(per_item)
+        releases = self.release(tested.extras, tested.bounds)
+        statistic, p = likelihood_ratio_tests(releases.loglik - self.m0.loglik, tested.df)
+        return Scan(statistic, tested.df, p, releases)
 
     def quadratic(self, near: Curvature, tested: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
         """U and V such that, near that point, freeing the extras S gains U_S' inv(V_SS) U_S in chi-square."""

@@ -99,6 +99,8 @@ def plan(design: Design, target: float, fixed_n: bool, each: Map | None) -> Answ
         raise InputError(
             f"there is large-sample theory for stepwise and raykov only, so {method.name} must be simulated"
         )
+    if each is None and design.cell.settings.sample.icc:
+        raise InputError("large-sample theory assumes independent people, so sample.icc must be simulated")
     theory, given = Theory(design), design.cell.settings.sizes[0]
     # In theory, DIF that is u times larger acts as u^2 times the people.
     limits = design.dif_limits if fixed_n else (math.sqrt(design.n_limits[0]), math.sqrt(design.n_limits[1]))
@@ -119,7 +121,7 @@ def plan(design: Design, target: float, fixed_n: bool, each: Map | None) -> Answ
         crossing = search.crossing("power", target, crossing.at)
         ceiling = ceiling and search.crossing("fdr", limit, ceiling.at)
     if crossing.where == "above":
-        most = f"DIF of {design.dif(crossing.at)}" if fixed_n else f"{design.sizes(crossing.at**2)} people"
+        most = "the largest DIF that is tried" if fixed_n else f"{design.sizes(crossing.at**2)} people"
         reached = search.seen[crossing.at].power
         raise InputError(
             f"a power of {target:g} is out of reach: even {most} gives {reached:.2f}. Plan for less power"

@@ -45,7 +45,13 @@ class Design:
 
     def at_sizes(self, sizes: list[int]) -> "Design":
         """For the reverse question, in which the sizes are given and the DIF is scaled."""
-        if not self.dif(1.0):
+        groups = len(self.cell.settings.sizes)
+        if len(sizes) not in (1, groups) or min(sizes) < SMALLEST_GROUP:
+            raise InputError(
+                f"--n takes the reference group's size, or all {groups} sizes, each at least {SMALLEST_GROUP}"
+            )
+        sizes = self.sizes(sizes[0]) if len(sizes) == 1 else sizes
+        if not any(np.any(np.subtract(self.dif(1.0)[name], size)) for name, size in self.dif(0.0).items()):
             raise InputError("the smallest detectable DIF needs a size in [dif] to scale")
         return Design(self.cell.changed({"sample.n": sizes}), self.measure)
 
@@ -68,12 +74,18 @@ class Design:
         return self.cell.changed({f"dif.{name}": size for name, size in self.dif(times).items()})
 
 
-def design_from(scenario: Scenario, number: int | None, method: str, measure: str) -> Design:
+def design_from(scenario: Scenario, number: int | None, method: str, measure: str, dif: float | None = None) -> Design:
+    """`dif` replaces the cell's DIF sizes with that threshold or intercept difference."""
     if measure not in MEASURES:
         raise InputError(f"--measure is one of {', '.join(MEASURES)}, not '{measure}'")
     if number is None and len({_apart_from_size(cell) for cell in scenario.cells}) > 1:
         raise InputError(f"the grid has {len(scenario.cells)} cells, and a plan is for one; choose it with --cell")
     cell = scenario.cell(1 if number is None else number).changed({"analysis.methods": [method]})
+    if dif is not None:
+        own, kind = cell.settings.dif, "intercept" if cell.settings.spec.model == "linear" else "threshold"
+        placed = any(way is not None for way in (own.items, own.count, own.share))
+        where = {} if placed else {"dif.count": 1, "dif.placement": "random"}
+        cell = cell.changed(dict.fromkeys(f"dif.{name}" for name in DIF_SIZES) | {f"dif.{kind}": dif} | where)
     if cell.methods[0].judges_whole_model:
         raise InputError(f"{method} tests a whole model; run a grid of sample sizes for it")
     if not Generator(cell).population(1).truth.items.any():

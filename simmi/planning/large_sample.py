@@ -4,6 +4,7 @@ One very large sample stands in for the population. Its efficient scores, per pe
 and covariance of the scores at any n, which are about normal. The method is applied to draws of them.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ from simmi.models.fitting import model_for
 from simmi.planning.design import MEASURES, Design
 from simmi.simulation import metrics
 from simmi.simulation.generator import Generator
+from simmi.simulation.population import is_drawn
 
-_DRAWS = {True: 1500, False: 200}  # for the published procedure, and for the dearer stepwise
+_DRAWS = {True: 1500, False: 360}  # for the published procedure, and for the dearer stepwise
+_POPULATIONS = 12  # where each replication has its own
 
 
 class Rates(NamedTuple):
@@ -31,11 +34,31 @@ class Rates(NamedTuple):
 
 class Theory:
     def __init__(self, design: Design) -> None:
-        settings, self.design = design.cell.settings, design
+        settings, self.measure = design.cell.settings, MEASURES[design.measure]
         k, q = settings.test.items, settings.spec.n_factors
-        people = min(1.5e6, 8e8 / k**2 / (1 if k < 12 else 10 ** (q - 1)) / (30 if q > 3 else 1))
-        self.n = max(people, 2e4) * settings.sizes[0] / sum(settings.sizes)
-        data, truth = Generator(design.with_n(self.n))(1)
+        people = min(1.2e6, 4e8 / k**2 / (1 if k < 12 else 10 ** (q - 1)) / (30 if q > 3 else 1))
+        populations = _POPULATIONS if is_drawn(settings) else 1
+        self.n = max(people / populations, 2e4) * settings.sizes[0] / sum(settings.sizes)
+        draws, generator = _DRAWS[design.method.is_published_procedure] // populations, Generator(design.with_n(self.n))
+        self.limits = [_Limit(design, generator, number, draws) for number in range(1, populations + 1)]
+        self.noncentrality = max(float(np.median([limit.noncentrality for limit in self.limits])), 1e-3)
+
+    def rates(self, n: float) -> Rates:
+        outcomes = Counter(counts for limit in self.limits for counts in limit.outcomes(n / self.n))
+
+        def estimate(name: str) -> tuple[float, float]:
+            return metrics.mean_and_error(
+                (metrics.MEASURES[name](*counts), times) for counts, times in outcomes.items()
+            )
+
+        return Rates(*estimate(self.measure), *estimate("fdr"), outcomes.total())
+
+
+class _Limit:
+    """The scores' distribution in one population."""
+
+    def __init__(self, design: Design, generator: Generator, replication: int, draws: int) -> None:
+        settings, (data, truth) = design.cell.settings, generator(replication)
         model, self.options = model_for(data, settings.spec), design.method.options
         self.published = design.method.is_published_procedure
         by_item = self.options.joint or truth.parameters is None
@@ -51,9 +74,9 @@ class Theory:
         except NoSolution as failure:
             raise InputError(f"the model cannot be fitted to this population ({failure})") from None
         biased = self.truth[self.owners] & (tested.df > 0)
-        self.noncentrality = max(float(np.median(self._statistics(self.score[None])[0, biased])), 1e-3)
+        self.noncentrality = np.median(self._statistics(self.score[None])[0, biased]) if biased.any() else 0.0
         roots, vectors = np.linalg.eigh(self.information)
-        normal = np.random.default_rng(settings.seed).standard_normal((_DRAWS[self.published] // 2, len(roots)))
+        normal = np.random.default_rng([settings.seed, replication]).standard_normal((draws // 2, len(roots)))
         self.noise = np.vstack([normal, -normal]) @ (vectors * np.sqrt(roots.clip(0))).T
         if self.published:  # the score statistic only approximates the likelihood ratio
             ratio = model.scan(self.options.joint).statistic / np.maximum(self._statistics(self.score[None])[0], 1e-9)
@@ -70,18 +93,14 @@ class Theory:
         proposal = stepwise.propose(self.tested, self.options, (score, self.information))
         return stepwise.flags(proposal.log_odds, proposal.challenger)
 
-    def rates(self, n: float) -> Rates:
-        scores = self.noise + self.score * np.sqrt(n / self.n)
+    def outcomes(self, share: float) -> list[tuple[int, int, int, int]]:
+        """Each draw's counts, as `metrics.MEASURES` takes them, with that share of the large sample."""
+        scores = self.noise + self.score * np.sqrt(share)
         if self.published:
             flags = np.array([rejected(p, self.options) for p in chdtrc(self.tested.df, self._statistics(scores))])
         else:
             flags = np.array([self._stepwise(score) for score in scores])
         flags = flags @ (self.owners[:, None] == np.arange(len(self.truth)))
-        counts = np.column_stack([(flags & self.truth).sum(axis=1), (flags & ~self.truth).sum(axis=1)])
-        outcomes, times = (array.tolist() for array in np.unique(counts, axis=0, return_counts=True))
-
-        def estimate(name: str) -> tuple[float, float]:
-            values = (metrics.MEASURES[name](found, false, int(self.truth.sum()), 1) for found, false in outcomes)
-            return metrics.mean_and_error(zip(values, times))
-
-        return Rates(*estimate(MEASURES[self.design.measure]), *estimate("fdr"), len(scores))
+        found, false = ((flags & wanted).sum(axis=1).tolist() for wanted in (self.truth, ~self.truth))
+        real = int(self.truth.sum())
+        return [(right, wrong, real, len(self.truth) - real) for right, wrong in zip(found, false)]

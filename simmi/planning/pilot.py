@@ -9,6 +9,7 @@ from simmi.data.reader import Reading
 from simmi.errors import InputError
 from simmi.models.specification import Specification
 from simmi.planning.design import overlaid
+from simmi.simulation.scenario import flattened
 
 
 def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -> dict[str, Any]:
@@ -34,10 +35,16 @@ def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -
         "means": own["latent_means"][:, 0],
         "variances": own["latent_covariances"][:, 0, 0],
     }
-    measured = {
+    measured: dict[str, Any] = {
         name: {
             key: np.round(value, 4).tolist() if isinstance(value, np.ndarray) else value for key, value in table.items()
         }
         for name, table in {"test": test, "sample": sample}.items()
     }
-    return overlaid(content | measured, {"analysis": {"model": spec.model}})
+    given = flattened(content)
+    if isinstance(allocation := given.get("sample.n"), list):
+        measured["sample"]["n"] = allocation
+    if isinstance(grid := content.get("grid"), dict):
+        replaced = ("test.", "sample.")
+        measured["grid"] = {key: values for key, values in flattened(grid).items() if not key.startswith(replaced)}
+    return overlaid(content | measured, {"analysis": {"model": given.get("analysis.model", spec.model)}})

@@ -32,7 +32,8 @@ def item_curve(found: Findings, item: str, ax: Axes, with_legend: bool = True) -
     ax.set_title(
         literal(item, 24) + (" (flagged)" if flagged else ""), fontsize=9, fontweight="bold" if flagged else None
     )
-    ax.set_xlabel(literal(found.factors[f]), fontsize=8)
+    if with_legend or len(found.factors) > 1:
+        ax.set_xlabel(literal(found.factors[f]), fontsize=8)
     if curves.link != "identity":
         ax.set_ylim(0, 1)
     if with_legend:
@@ -49,6 +50,7 @@ def item_curves(found: Findings) -> Figure:
     for item, ax in zip(items, axes):
         item_curve(found, item, ax, with_legend=False)
     figure.supylabel("expected score", fontsize=9)
+    figure.supxlabel("trait, in SDs of the reference group", fontsize=9)
     legend(figure, axes[0].lines, data.groups)
     return figure
 

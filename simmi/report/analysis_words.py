@@ -49,16 +49,22 @@ def comparison(found: Findings) -> str:
     )
     if found.failure or found.method.is_published_procedure:
         return start + "."
-    flagged, reject = tests["flagged"].astype(bool), tests["reject"]
+    anchors = tests["item"].isin([found.reading.responses.items[j] for j in found.method.options.anchors])
+    flagged, reject = tests["flagged"].astype(bool), tests["reject"] & ~anchors
+    if (tests["reject"] & anchors).any():
+        start += (
+            f", among them {in_words(names_of(tests[tests['reject'] & anchors]))} of "
+            "the anchors, which are assumed clean"
+        )
     if "parameter" not in found.decisions:
         reject = tests["item"].isin(tests.loc[reject, "item"])
         tests = tests[["item"]]
     extra, missed = (list(dict.fromkeys(names_of(tests[rows]))) for rows in (reject & ~flagged, flagged & ~reject))
-    parts = [start + ("." if extra or missed else "; the first agrees with the verdict.")]
+    parts = [start + ("." if extra or missed or anchors.any() else "; the first agrees with the verdict.")]
     if extra and flagged.any():
         parts.append(
             f"It also rejects {in_words(extra)}: it tests against M0, where the bias in other items shifts the "
-            "groups' scale and makes clean items look biased. Allowing for that, "
+            "groups' scale and can make clean items look biased. Allowing for that, "
             f"{found.method.name} finds too little evidence."
         )
     elif extra:
@@ -74,6 +80,15 @@ def comparison(found: Findings) -> str:
 def cautions(found: Findings) -> list[str]:
     notes = found.tests.dropna(subset="note")
     remarks = [f"{in_words(names_of(rows))}: {note}." for note, rows in notes.groupby("note", sort=False)]
+    if held := found.m0.get("free_in_every_fit"):
+        remarks.append(
+            f"M0 has no solution with {in_words(held)} tied, so that threshold is free in every fit, M0 "
+            "included; its own test is against the limit of the fully tied model."
+        )
+    if "evidence" in found.decisions:
+        likely = found.decisions.query("evidence > 0.5 and not flagged")
+        shown = [f"{name} ({evidence:.2f})" for name, evidence in zip(names_of(likely), likely["evidence"])]
+        remarks += [f"The evidence leans towards DIF, but falls short of a flag, for {in_words(shown)}."] * bool(shown)
     if len(found.rivals) > 1:
         best, rival = found.rivals.iloc[0], found.rivals.iloc[1]
         remarks.append(

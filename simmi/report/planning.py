@@ -83,6 +83,7 @@ def summary(answer: Answer) -> list[Block]:
         )
     else:
         low, high = (_dif(end).rpartition(" of ")[2] for end in answer.dif_interval or ())
+        low, high = (high, low) if low.startswith("-") else (low, high)
         lead = (
             f"With {_people(answer.n)}, the smallest DIF detected at {goal} is a {_dif(answer.dif)} ({low} to {high})."
         )

@@ -53,7 +53,9 @@ def _positions(study: StudyTables, key: str) -> tuple[dict[Any, float], bool]:
 def draw_curves(study: StudyTables, rows: pd.DataFrame, column: str, key: str, ax: Axes) -> None:
     places, scaled = _positions(study, key)
     for i, method in enumerate(study.methods):
-        own = rows[rows["method"] == method].assign(x=lambda table: table[key].map(places)).sort_values("x")
+        own = (
+            rows[rows["method"] == method].assign(x=lambda table: table[key].map(places).astype(float)).sort_values("x")
+        )
         x, y, margin, style = own["x"], own[column], 1.96 * own[f"{column}_mcse"], line_style(i)
         if scaled and len(places) > 1:
             ax.plot(x, y, **style)

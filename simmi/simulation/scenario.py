@@ -166,6 +166,8 @@ def _axes(grid: Any) -> list[list[dict[str, Any]]]:
         for key in keys:
             if key not in leaves and not key.startswith("custom."):
                 raise InputError(f"unknown key '{key}' in [grid]. {suggestion(key, leaves)}")
+            if key == "replications":
+                raise InputError("grid: replications is a column of the summary; for unequal counts use [precision]")
             if key in seen:
                 raise InputError(f"grid: {key} is there twice")
             seen.add(key)

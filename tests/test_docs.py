@@ -1,0 +1,44 @@
+"""Each page's `sh`, `python` and `toml` examples, run in order in one folder."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+from simmi.cli import main
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    for language, code in examples(page):
+        if language == "python":
+            exec(code, {"__name__": "__main__"})
+        elif language == "toml":
+            Path("example.toml").write_text(code)
+            assert main(["run", "example.toml"]) == 0
+        for line in code.splitlines() if language == "sh" else ():
+            command, _, target = line.partition(" > ")
+            capsys.readouterr()
+            assert main(shlex.split(command, comments=True)[1:]) == 0, line
+            if target:
+                Path(target.split()[0]).write_text(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
