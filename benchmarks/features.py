@@ -191,8 +191,8 @@ def scale():
     )
     jobs = {
         "bench-9, 10,000 replications, 1 job": f"'{BENCH_9}' --replications 10000 --jobs 1 --out a",
-        "200,000, 1 job": f"'{BENCH_9}' --replications 200000 --jobs 1 --out b",
-        "200,000, 2 jobs": f"'{BENCH_9}' --replications 200000 --jobs 2 --out c",
+        "150,000, 1 job": f"'{BENCH_9}' --replications 150000 --jobs 1 --out b",
+        "150,000, 2 jobs": f"'{BENCH_9}' --replications 150000 --jobs 2 --out c",
         "2,000 cells of 5 replications, `--dry-run`": "wide.toml --dry-run",
         "the run, on all cores": "wide.toml",
         "resuming it when finished": "wide.toml",

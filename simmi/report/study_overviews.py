@@ -25,9 +25,11 @@ def heat_map(study: StudyTables, column: str) -> Figure:
     """Every cell, in a panel for each method."""
     rows, keys = study.summary.dropna(subset=column), study.varied or ["cell"]
     across, down = keys[: 1 + (len(keys) > 3)], keys[1 + (len(keys) > 3) :]
-    rows = rows.assign(x=_joined(rows, across), y=_joined(rows, down))
+    rows = rows.assign(x=_joined(rows, across), y=_joined(rows, down or ["method"]))
+    if not down:  # with one key, the methods are the rows of one panel
+        rows["method"] = ""
     methods, (width, height) = (list(rows["method"].unique()), (len(rows[axis].cat.categories) for axis in "xy"))
-    size = (min(1.0 + 0.48 * width, 6.5), min(0.9 + 0.24 * height, 10))
+    size = (min(1.0 + 0.48 * width, 6.5), min(1.5 + 0.24 * height, 10))
     figure, axes = panels(len(methods), max(1, int(12 / size[0])), size, sharey=True)
     columns = min(len(methods), max(1, int(12 / size[0])))
     figure.set_size_inches(size[0] * columns + 2.2, size[1] * -(-len(methods) // columns) + 0.7)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,7 +16,9 @@ from simmi.report.study import MEASURE_NAMES, StudyTables, failure_blocks, measu
 from simmi.report.study_curves import PANELS_A_PAGE, curves, facets
 from simmi.report.tables import as_csv, as_latex, as_markdown
 from simmi.simulation.diagnostics import Diagnostics
+from simmi.simulation.population import DEFAULT_LOADINGS, DEFAULT_THRESHOLDS
 from simmi.simulation.scenario import flattened
+from simmi.simulation.settings import Settings
 from simmi.simulation.store import write_whole
 
 _MOST_PAGES = 4
@@ -84,10 +87,23 @@ def _figures(study: StudyTables, found: Diagnostics) -> Iterator[tuple[str, Figu
         )
 
 
+def _main_defaults(settings: Settings) -> dict[str, Any]:
+    """What a reader needs to know, even where the scenario left it unsaid."""
+    test, known = settings.test, flattened(settings.model_dump())
+    keys = ["seed", "analysis.level", "sample.means", "sample.variances", "sample.distribution"]
+    keys += ["test.link"] if test.indicators == "binary" else ["test.intercepts", "test.residual_variances"]
+    defaults = {key: known[key] for key in keys}
+    if test.loadings is None and test.discriminations is None:
+        defaults["test.loadings"] = DEFAULT_LOADINGS[test.indicators]
+    if test.thresholds is None and test.difficulties is None and test.indicators == "binary":
+        defaults["test.thresholds"] = DEFAULT_THRESHOLDS
+    return defaults
+
+
 def _design(study: StudyTables) -> list[Block]:
     manifest, cells = study.manifest, study.manifest.cells
     given = flattened({key: value for key, value in manifest.scenario.items() if key not in ("grid", "title")})
-    rows = {key: json.dumps(value) for key, value in given.items()}
+    rows = {key: json.dumps(value) for key, value in (_main_defaults(cells[0].settings) | given).items()}
     rows |= {
         key: "varied: " + "; ".join(dict.fromkeys(json.dumps(cell.value(key)) for cell in cells))
         for key in manifest.grid_keys

@@ -11,6 +11,8 @@ from simmi.models.effects import Curves, discriminations, item_effect
 from simmi.simulation.item_values import is_random, item_values
 from simmi.simulation.settings import Settings, item_sets
 
+DEFAULT_LOADINGS = {"binary": {"evenly": [0.8, 2.0]}, "continuous": 0.7}
+DEFAULT_THRESHOLDS = {"scattered": [-1.5, 1.5]}
 DIF_SIZES = ("threshold", "loading", "difficulty", "discrimination_ratio", "intercept")
 
 
@@ -121,14 +123,15 @@ def _by_group(given: Any, groups: int, columns: int) -> np.ndarray:
 def _items(settings: Settings, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
     test, k = settings.test, settings.test.items
     continuous = test.indicators == "continuous"
-    default = 0.7 if continuous else {"evenly": [0.8, 2.0]}
-    given = next(value for value in (test.loadings, test.discriminations, default) if value is not None)
+    given = next(
+        value for value in (test.loadings, test.discriminations, DEFAULT_LOADINGS[test.indicators]) if value is not None
+    )
     loadings = item_values(given, k, rng).reshape(k, -1) * settings.spec.loads
     if continuous:
         return -item_values(test.intercepts, k, rng), loadings
     if test.difficulties is not None:
         return item_values(test.difficulties, k, rng) * discriminations(loadings), loadings
-    return item_values({"scattered": [-1.5, 1.5]} if test.thresholds is None else test.thresholds, k, rng), loadings
+    return item_values(DEFAULT_THRESHOLDS if test.thresholds is None else test.thresholds, k, rng), loadings
 
 
 def _biased_items(settings: Settings, loadings: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:

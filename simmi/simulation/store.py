@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from simmi.errors import InputError
 from simmi.simulation.chunks import Chunk, cell_id
 from simmi.simulation.manifest import Manifest
 
+_CHUNKS = "chunks/[!.]*.parquet"
 _STALE = 3600  # seconds after which a temporary file has no live writer
 
 
@@ -65,7 +67,9 @@ class Store:
             raise InputError(f"{folder} is a file; give --out a folder")
         if (folder / "manifest.json").exists():
             cure = "Nothing was changed: use another --out, or undo the change."
-            return cls([folder], _merged(manifest, folder, cure))
+            # With no replications here, as in a fresh clone, no revision can be mixed with another.
+            renew = not any(folder.glob(_CHUNKS))
+            return cls([folder], _merged(manifest, folder, cure, renew))
         store = cls([folder], manifest)
         stored, known = {cell_id(path.name) for path in store.paths()}, {cell.id for cell in manifest.cells}
         if stored - known or (not stored and (folder / "summary.csv").exists()):
@@ -94,14 +98,16 @@ class Store:
             yield
 
     def paths(self) -> list[Path]:
-        return [path for folder in self.folders for path in sorted(folder.glob("chunks/[!.]*.parquet"))]
+        return [path for folder in self.folders for path in sorted(folder.glob(_CHUNKS))]
 
     def add(self, chunk: Chunk) -> None:
         write_whole(self.folder / "chunks" / chunk.name, chunk.content)
 
 
-def _merged(manifest: Manifest, folder: Path, cure: str) -> Manifest:
+def _merged(manifest: Manifest, folder: Path, cure: str, renew: bool = False) -> Manifest:
     stored = read_manifest(folder)
+    if renew:
+        stored = replace(stored, revisions=stored.revisions | manifest.revisions)
     try:
         return manifest.merged(stored)
     except InputError as error:
