@@ -5,7 +5,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 SCENARIOS := $(basename $(notdir $(wildcard scenarios/*.toml)))
 STUDIES := validity power misspecification methods paradox
 
-.PHONY: help run test lint verify bench bench-peers bench-features studies findings $(SCENARIOS)
+.PHONY: help run test lint verify bench bench-peers bench-features bench-accuracy studies findings $(SCENARIOS)
 .NOTPARALLEL:
 
 help: ## list the targets
@@ -34,13 +34,16 @@ lint: $(VENV)/.with-lint ## run ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: bench-peers bench-features ## both of the next two
+bench: bench-peers bench-features bench-accuracy ## the next three
 
 bench-peers: $(VENV)/.with-bench ## time a replication beside mirt
 	$(BIN)/python benchmarks/peers.py
 
 bench-features: $(VENV)/.with-bench ## time every feature, small and large
 	$(BIN)/python benchmarks/features.py $(ARGS)
+
+bench-accuracy: $(VENV)/.core ## measure the statistics' error on hostile designs
+	$(BIN)/python benchmarks/accuracy.py $(ARGS)
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

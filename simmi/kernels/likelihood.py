@@ -126,6 +126,7 @@ def integrand(rows: np.ndarray, n_blocks: int, table: np.ndarray, pattern: int, 
     product = load(table, (tile, unchanging(rows, pattern, 0)))
     for b in range(1, n_blocks):
         product *= load(table, (tile, unchanging(rows, pattern, b)))
+        keep_rolled()
     return product
 
 
@@ -151,6 +152,7 @@ def _few_tiles(problem: BinaryProblem, n_blocks: int, n_tiles: int, first: int, 
             for t in range(n_tiles):
                 product = a if t == 0 else b if t == 1 else c if t == 2 else d
                 add_to(work.sums, (t, unchanging(rows, p, block)), product * weight)
+                keep_rolled()
         keep_rolled()
 
 
@@ -172,6 +174,7 @@ def _many_tiles(problem: BinaryProblem, n_blocks: int, first: int, stop: int, wo
             posterior, t = load(work.integrand, (0, i)) * weight, tiles[i]
             for b in range(n_blocks):
                 add_to(work.sums, (t, unchanging(rows, p, b)), posterior)
+                keep_rolled()
             keep_rolled()
 
 

@@ -220,7 +220,8 @@ def unchanging(context: Any, array: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def keep_rolled(context: Any) -> Any:
-    """In a loop's body, stops LLVM from unrolling it: for a few rounds, the set-up costs more than it saves."""
+    """In a loop's body, stops LLVM from unrolling it for an unknown count: for a few rounds the set-up costs
+    more than it saves, and a loop that was so unrolled is not unrolled in full once its count is known."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)

@@ -82,7 +82,7 @@ class _Search:
         """The rates at the answer, from replications of its own, and a few more points for the curve."""
         for times in (0.5, 0.7, 1.4) if self.precise else (0.6, 1.4):
             self.rates(min(max(u * times, self.limits[0]), self.limits[1]), 400)
-        return self.rates(u, 2000)
+        return self.rates(u, 4000)
 
     def curve(self, name: str, value: Callable[[float], Any]) -> pd.DataFrame:
         return pd.DataFrame([{name: value(u)} | rates._asdict() for u, rates in sorted(self.seen.items())])
