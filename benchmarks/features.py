@@ -96,7 +96,7 @@ def replications():
     row("four factors", replication_time(design(12, 600), {"test.factors": 4}), "")
     table("Ten times as many", "From, to", "raykov-bh", "stepwise")
     for name, shapes in GROWTH.items():
-        sizes = [str(a) + " to " + f"{b:,}" for a, b in zip(*shapes) if a != b]
+        sizes = [f"{a:,} to {b:,}" for a, b in zip(*shapes) if a != b]
         times = [
             [replication_time(design(*shape), {"analysis.methods": [m]}) for shape in shapes]
             for m in ("raykov-bh", "stepwise")
@@ -191,8 +191,8 @@ def scale():
     )
     jobs = {
         "bench-9, 10,000 replications, 1 job": f"'{BENCH_9}' --replications 10000 --jobs 1 --out a",
-        "150,000, 1 job": f"'{BENCH_9}' --replications 150000 --jobs 1 --out b",
-        "150,000, 2 jobs": f"'{BENCH_9}' --replications 150000 --jobs 2 --out c",
+        "400,000, 1 job": f"'{BENCH_9}' --replications 400000 --jobs 1 --out b",
+        "400,000, 2 jobs": f"'{BENCH_9}' --replications 400000 --jobs 2 --out c",
         "2,000 cells of 5 replications, `--dry-run`": "wide.toml --dry-run",
         "the run, on all cores": "wide.toml",
         "resuming it when finished": "wide.toml",

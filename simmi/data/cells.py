@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from simmi.data.tables import RawTable
 from simmi.errors import InputError
@@ -64,8 +65,7 @@ def distinct(table: RawTable, position: int, most: int) -> Column | None:
 def numbers(table: RawTable, position: int, missing: Collection[str], required: bool) -> np.ndarray | None:
     """The column as floats, NaN where missing. None if it is mostly not numbers, unless `required`."""
     column, name = table.columns[position], table.names[position]
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if (values := _as_they_stand(column)) is not None:
         unreadable = np.isinf(values)
     else:
         text = column.astype("string").fillna("").str.strip().str.strip('"').str.replace("−", "-")
@@ -87,6 +87,18 @@ def numbers(table: RawTable, position: int, missing: Collection[str], required: 
         )
     values[np.isin(values, _floats(pd.Series([*missing, None], dtype="string").str.replace(",", ".")))] = np.nan
     return values
+
+
+def _as_they_stand(column: pd.Series) -> np.ndarray | None:
+    """A column of numbers, or of nothing but plainly written ones."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if not isinstance(column.dtype, pd.StringDtype):
+        return None
+    try:
+        return pa.array(column.mask(column.isin(("", "NA", ".")))).cast(pa.float64()).to_numpy(False).copy()
+    except pa.ArrowInvalid:
+        return None
 
 
 def _floats(text: pd.Series) -> np.ndarray:

@@ -175,7 +175,7 @@ def _parse(lines: list[str], separator: str, names: list[str], rows: np.ndarray)
             io.BytesIO("\n".join([*lines, ""]).encode()),
             pyarrow.csv.ReadOptions(column_names=numbered, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.dictionary(pa.int32(), pa.string()))),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.large_string())),
         )
     except pa.ArrowInvalid as error:
         if not ragged:

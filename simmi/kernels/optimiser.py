@@ -20,21 +20,22 @@ CONVERGED, OUT_OF_RANGE, STALLED = 0, 1, 2
 _MOST_EVALUATIONS = 1000
 
 
-def _by_problem(binary: Any, linear: Any, allocates: bool = False) -> Any:
+def _by_problem(binary: Any, linear: Any) -> Any:
     """One compiled name for both. (A kernel that takes a function as an argument misses the cache.)"""
 
     def generic(problem: Any, *args: Any) -> Any:
         raise TypeError("only kernels call this")
 
-    @overload(generic, strict=False, jit_options={"no_cfunc_wrapper": True, "_nrt": allocates})
+    options = {name: value for name, value in binary.targetoptions.items() if name != "nopython"}
+
+    @overload(generic, strict=False, jit_options=options)
     def choose(problem: Any, *args: Any) -> Any:
-        chosen = {BinaryProblem: binary, LinearProblem: linear}[problem.instance_class]
-        return lambda problem, *args: chosen(problem, *args)
+        return {BinaryProblem: binary, LinearProblem: linear}[problem.instance_class].py_func
 
     return generic
 
 
-_work = _by_problem(binary_fitting_work, linear_work, allocates=True)
+_work = _by_problem(binary_fitting_work, linear_work)
 _loglik = _by_problem(binary_loglik, linear_loglik)
 _in_range = _by_problem(binary_in_range, linear_in_range)
 

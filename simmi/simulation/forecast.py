@@ -11,7 +11,7 @@ from simmi.simulation.replicate import Task, chunk_for
 from simmi.simulation.runner import Runner, warm_up
 from simmi.simulation.summary import grid_columns
 
-_MOST_TIMED = 24
+_MOST_TIMED = 12
 _SECONDS_EACH = 0.15
 
 

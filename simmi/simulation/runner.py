@@ -31,7 +31,7 @@ def _timed_chunk(task: Task) -> tuple[Chunk, float]:
 
 
 def warm_up(tasks: list[Task]) -> None:
-    """Compile in this process, so that each worker finds the kernels in the cache."""
+    """Compile in this process, before the clock starts, so that each worker finds the kernels in the cache."""
     kinds = {(task.cell.settings.spec.model == "linear", *(one.name for one in task.methods)): task for task in tasks}
     for task in kinds.values():
         replicate(replace(task, replications=task.replications[:1]))
@@ -71,7 +71,7 @@ class Runner:
         if jobs is None and not open_ended and sum(map(cost, tasks)) < _WORTH_WORKERS:
             count = 1
         with workers(count, scheduler) as each:
-            if count > 1 and not scheduler:
+            if not scheduler:
                 warm_up(tasks)
             while tasks:
                 total = done + sum(map(cost, tasks))
