@@ -239,5 +239,7 @@ def test_editing_a_callee_leaves_no_stale_code(tmp_path):
     assert float(first.stdout) == float(cached.stdout) == 9
     assert "Compiling" in first.stderr and "Compiling" not in cached.stderr
     callee = tmp_path / "simmi/kernels/matrices.py"
-    callee.write_text(callee.read_text().replace("return form", "return 2 * form"))
+    source, line = callee.read_text(), "return total(form)"
+    assert line in source
+    callee.write_text(source.replace(line, line + " * 2"))
     assert float(run().stdout) == 18
