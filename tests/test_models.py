@@ -129,7 +129,8 @@ def test_a_diverging_loading_gives_no_verdict():
 def test_tiny_samples_converge_or_say_why(tmp_path):
     study = simmi.run(scenario(sample__n=30, replications=150), out=tmp_path, jobs=1)
     assert 0 < study.summary["failed"].min() < 100
-    assert study.failures["reason"].str.contains("diverges|is zero|do not bound").mean() > 0.9
+    reasons = study.failures["reason"].repeat(study.failures["count"])
+    assert reasons.str.contains("diverges|is zero|do not bound").mean() > 0.9
     rows = study.load().dropna(subset="statistic")
     assert rows["boundary"].any() and (rows["statistic"] >= 0).all()
 

@@ -245,7 +245,8 @@ def test_replaying_a_replication_gives_its_statistics(shape, tmp_path):
 def test_format_1_opens_whole():
     folder = HERE / "stores/format-1"
     expected = pd.read_csv(folder / "summary.csv")
-    pd.testing.assert_frame_equal(simmi.open_study(folder).summary[expected.columns], expected, check_dtype=False)
+    opened = simmi.open_study(folder).summary[expected.columns].astype({"sample.n": str})  # lists, as a CSV holds them
+    pd.testing.assert_frame_equal(opened, expected, check_dtype=False)
     rows = simmi.load(folder)
     assert len(rows.drop_duplicates(["cell", "method", "replication"])) == expected["replications"].sum()
     assert rows["failure"].notna().sum() == expected["failed"].sum() > 0
