@@ -6,6 +6,7 @@ import numpy as np
 
 from simmi.analysis import fits
 from simmi.analysis.examine import final_model, names_of, prepared
+from simmi.analysis.impact import selection_model
 from simmi.analysis.scan_table import labels
 from simmi.data.binary_items import NoBinaryItems
 from simmi.data.reader import Reading, read_responses
@@ -49,7 +50,7 @@ def stepwise_fit(reading: Reading, spec: Specification) -> tuple[Model, Verdict,
 def fitted_selection(reading: Reading, spec: Specification) -> tuple[SelectionModel, list[Curves], dict[str, Any]]:
     """The model, draws of its parameters from their normal approximation, and what to report of the fit."""
     model, verdict, fit = stepwise_fit(reading, spec)
-    data, (values, _, slots, _, trouble) = model.data, fit.solution
+    values, _, slots, _, trouble = fit.solution
     if trouble:
         raise InputError(f"the fitted model is at a boundary ({trouble}); leave that item out with --items")
     steps = np.random.default_rng(0).multivariate_normal(
@@ -57,7 +58,5 @@ def fitted_selection(reading: Reading, spec: Specification) -> tuple[SelectionMo
     )
     draws = [fits.curves_of(model, values + np.where(slots >= 0, step[slots], 0)) for step in steps]
     draws = [one for one in draws if (one.covariances > 0).all() and (one.noise is None or (one.noise > 0).all())]
-    test = SelectionModel(
-        data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(spec.n_items), fits.curves_of(model, values)
-    )
+    test = selection_model(model, fits.curves_of(model, values))
     return (test, draws, {"reading": reading, "flagged": tuple(names_of(labels(model, ("",))[verdict.flagged]))})

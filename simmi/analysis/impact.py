@@ -7,7 +7,7 @@ import pandas as pd
 
 from simmi.analysis.fits import Described, curves_of
 from simmi.models.binary import BinaryModel
-from simmi.models.effects import item_effect
+from simmi.models.effects import Curves, item_effect
 from simmi.models.model import Model
 from simmi.prediction.selection import SelectionModel, select
 
@@ -32,6 +32,12 @@ def _observed_gaps(model: Model) -> np.ndarray:
     return np.nansum(means[1:] - means[0], axis=1)
 
 
+def selection_model(model: Model, curves: Curves) -> SelectionModel:
+    """Selection on the plain sum score, with groups weighted by their sizes."""
+    data = model.data
+    return SelectionModel(data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves)
+
+
 def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[str, Any]:
     """The `curves`, `effects`, `total_score` and `selection` of the findings."""
     data, curves = model.data, curves_of(model, final.solution.values)
@@ -50,7 +56,7 @@ def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[st
     total_score = pd.DataFrame({"group": data.groups[1:], "gap": gaps, "due_to_bias": bias.to_numpy()})
     found = {"curves": curves, "effects": effects, "total_score": total_score}
     if model.spec.n_factors == 1:
-        test = SelectionModel(data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves)
+        test = selection_model(model, curves)
         versions = {"as fitted": test, "bias removed": test.without_bias()}
         tables = {name: select(version, [SELECTION_RATIO], []).table(data.groups) for name, version in versions.items()}
         found["selection"] = pd.concat(tables, names=["test"]).reset_index(0).reset_index(drop=True)

@@ -33,6 +33,11 @@ def reference_line(study: StudyTables, column: str) -> float | None:
     return 0.0 if "bias" in column else None if "power" in column else study.level
 
 
+def method_offset(study: StudyTables, index: int) -> float:
+    """The shift along x that sets the methods' points side by side."""
+    return 0.5 * ((index + 0.5) / len(study.methods) - 0.5)
+
+
 def method_legend(owner: Axes | Figure, study: StudyTables, shown: pd.DataFrame, markers: bool = True) -> None:
     present = [(i, name) for i, name in enumerate(study.methods) if name in set(shown["method"])]
     legend(owner, [Line2D([], [], **line_style(i, markers)) for i, _ in present], [name for _, name in present])
@@ -62,7 +67,7 @@ def draw_curves(study: StudyTables, rows: pd.DataFrame, column: str, key: str, a
             ax.fill_between(x, y - margin, y + margin, color=style["color"], alpha=0.18, linewidth=0)
         else:
             style["linestyle"] = "none"
-            ax.errorbar(x + 0.5 * ((i + 0.5) / len(study.methods) - 0.5), y, margin, **style)
+            ax.errorbar(x + method_offset(study, i), y, margin, **style)
     if (height := reference_line(study, column)) is not None:
         ax.axhline(height, **GUIDE)
     if scaled and min(places.values()) > 0 and max(places.values()) >= 8 * min(places.values()):

@@ -6,7 +6,15 @@ from matplotlib.figure import Figure
 
 from simmi.report.figures import GUIDE, legend, line_style, literal, panels, tidy
 from simmi.report.study import StudyTables, measure_name, value_text
-from simmi.report.study_curves import PANELS_A_PAGE, method_legend, panel_title, reference_line, set_range, short
+from simmi.report.study_curves import (
+    PANELS_A_PAGE,
+    method_legend,
+    method_offset,
+    panel_title,
+    reference_line,
+    set_range,
+    short,
+)
 from simmi.simulation.diagnostics import P_EDGES, Diagnostics
 
 _MOST_LABELS = 40
@@ -30,8 +38,8 @@ def heat_map(study: StudyTables, column: str) -> Figure:
         rows["method"] = ""
     methods, (width, height) = (list(rows["method"].unique()), (len(rows[axis].cat.categories) for axis in "xy"))
     size = (min(1.0 + 0.48 * width, 6.5), min(1.5 + 0.24 * height, 10))
-    figure, axes = panels(len(methods), max(1, int(12 / size[0])), size, sharey=True)
     columns = min(len(methods), max(1, int(12 / size[0])))
+    figure, axes = panels(len(methods), columns, size, sharey=True)
     figure.set_size_inches(size[0] * columns + 2.2, size[1] * -(-len(methods) // columns) + 0.7)
     top = 1.0 if "power" in column else max(rows[column].max(), 0.1)
     for method, ax in zip(methods, axes):
@@ -142,7 +150,7 @@ def item_rates(study: StudyTables, found: Diagnostics) -> Figure:
                 replications, flags, biased = found.items[number, method]
                 items = np.arange(1, len(flags) + 1)
                 ax.plot(
-                    items + 0.5 * ((i + 0.5) / len(study.methods) - 0.5),
+                    items + method_offset(study, i),
                     flags / replications,
                     **line_style(i) | {"linestyle": "none", "markersize": 3.5},
                 )
