@@ -11,10 +11,10 @@ import sys
 import numpy as np
 
 import simmi
-from simmi.kernels.optimiser import maximise
-from simmi.models.binary import BinaryModel
-from simmi.models.quadrature import rule_for
-from simmi.simulation.generator import Generator
+from simmi.kernels.fitting.optimiser import maximise
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.quadrature import rule_for
+from simmi.simulation.generating.generator import Generator
 
 
 def random_design(rng):

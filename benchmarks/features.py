@@ -21,7 +21,7 @@ import pyreadstat
 import simmi
 from simmi.cli import main as command_line
 from simmi.data.reader import read_responses
-from simmi.simulation.replicate import Task, chunk_for
+from simmi.simulation.running.replicate import Task, chunk_for
 
 BENCH_9 = Path(__file__).with_name("bench-9.toml").resolve()
 METHODS = ["stepwise", "anchored", "wald2", "robust", "mantel-haenszel", "logistic"]

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from simmi.report.figures import GUIDE, legend, line_style, panels, rendered
-from simmi.report.tables import as_markdown
+from simmi.report.common.figures import GUIDE, legend, line_style, panels, rendered
+from simmi.report.common.tables import as_markdown
 
 HERE = Path(__file__).parent
 BOTH = ["stepwise", "raykov-bh"]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from simmi.api.study import open_study as open_study
     from simmi.api.study import run as run
     from simmi.errors import InputError as InputError
-    from simmi.simulation.scenario import Scenario as Scenario
+    from simmi.simulation.scenarios.scenario import Scenario as Scenario
 
 __version__ = "0.1.0"
 

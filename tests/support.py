@@ -8,8 +8,8 @@ import pytest
 
 from simmi.cli import main
 from simmi.models.fitting import model_for
-from simmi.simulation.generator import Generator
-from simmi.simulation.scenario import Scenario
+from simmi.simulation.generating.generator import Generator
+from simmi.simulation.scenarios.scenario import Scenario
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent

@@ -6,7 +6,7 @@ from scipy import special, stats
 from support import cell_of, scenario
 
 import simmi
-from simmi.simulation.generator import Generator, draw_scores, draw_traits
+from simmi.simulation.generating.generator import Generator, draw_scores, draw_traits
 
 N = 200_000
 

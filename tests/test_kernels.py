@@ -17,20 +17,20 @@ from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
 from support import ROOT, finite_differences, model_of
 
-from simmi.kernels import curves
-from simmi.kernels.constraints import efficient_scores
-from simmi.kernels.drawing import draw_answers
-from simmi.kernels.information import observed_information, rough_information
-from simmi.kernels.likelihood import binary_fitting_work, binary_loglik
-from simmi.kernels.linear import expected_information, group_moments
-from simmi.kernels.linking import bisquare_residuals
+from simmi.kernels.categorical.drawing import draw_answers
+from simmi.kernels.categorical.information import observed_information, rough_information
+from simmi.kernels.categorical.likelihood import binary_fitting_work, binary_loglik
+from simmi.kernels.classical.linking import bisquare_residuals
+from simmi.kernels.classical.testing import likelihood_ratio_tests, wald_tests
+from simmi.kernels.fitting.constraints import efficient_scores
+from simmi.kernels.linear.likelihood import expected_information, group_moments
 from simmi.kernels.search import search
-from simmi.kernels.simd import load, store
 from simmi.kernels.subsets import Quadratic
-from simmi.kernels.testing import likelihood_ratio_tests, wald_tests
+from simmi.kernels.vectors import curves
+from simmi.kernels.vectors.simd import load, store
 from simmi.methods.adjustment import adjusted
 from simmi.methods.stepwise import price_list
-from simmi.models.binary_layout import split
+from simmi.models.categorical.binary_layout import split
 
 SHAPES = [
     {},
@@ -227,7 +227,7 @@ def test_drawing(probit):
 
 def test_editing_a_callee_leaves_no_stale_code(tmp_path):
     shutil.copytree(ROOT / "simmi", tmp_path / "simmi", ignore=shutil.ignore_patterns("__pycache__"))
-    call = "import numpy as np; from simmi.kernels.testing import wald_tests as w; "
+    call = "import numpy as np; from simmi.kernels.classical.testing import wald_tests as w; "
     call += "print(w(np.array([3.0]), np.eye(1), np.array([0]), np.array([0, 1]))[0][0])"
 
     def run():

@@ -6,8 +6,8 @@ from support import PAPER_DATA, cell_of, model_of, scenario
 
 import simmi
 from simmi.methods.catalogue import method_named
-from simmi.models.estimates import parameter_covariance
-from simmi.models.model import with_extras
+from simmi.models.categorical.estimates import parameter_covariance
+from simmi.models.core.model import with_extras
 
 ALL = ["raykov-bh", "stepwise", "anchored", "wald2", "robust", "mantel-haenszel", "logistic"]
 

@@ -9,9 +9,9 @@ from support import HERE, ROOT, assert_agrees, cli_json, refusal, scenario, shar
 
 import simmi
 from simmi.data.responses import Responses
-from simmi.models.ladder import rung
-from simmi.models.linear import LinearModel
-from simmi.models.specification import Specification
+from simmi.models.core.specification import Specification
+from simmi.models.linear.ladder import rung
+from simmi.models.linear.model import LinearModel
 
 EXAMPLE = ROOT / "simmi/examples/millsap.toml"
 LINEAR = HERE / "published/linear"

@@ -12,9 +12,9 @@ from scipy import special, stats
 from support import PAPER_DATA, model_of, scenario
 
 import simmi
-from simmi.models import overall_fit
-from simmi.models.bivariate import both_below
-from simmi.models.model import with_extras
+from simmi.models.core.model import with_extras
+from simmi.models.diagnostics import overall_fit
+from simmi.models.diagnostics.bivariate import both_below
 
 
 def oracle_statistic(model, h, points):

@@ -8,7 +8,7 @@ import pytest
 from support import HERE, PAPER_DATA, assert_agrees, cli_json, shared
 
 import simmi
-from simmi.kernels.testing import likelihood_ratio_tests
+from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.methods.adjustment import adjusted
 
 SIMULATED = sorted(path.name for path in (HERE / "reference").glob("sim_*"))

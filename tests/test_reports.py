@@ -6,8 +6,8 @@ import pytest
 from support import HERE, PAPER_DATA, ROOT, refusal, scenario
 
 import simmi
-from simmi.report.figures import rendered
-from simmi.report.tables import as_latex, as_markdown
+from simmi.report.common.figures import rendered
+from simmi.report.common.tables import as_latex, as_markdown
 
 HOSTILE = {"y1": "<script>", "y2": "$x_{", "y3": "$a_{$", "y4": "_hidden"}
 

@@ -11,7 +11,7 @@ from support import HERE, cell_of
 
 from simmi.methods.catalogue import CRITERION_METHODS
 from simmi.models.fitting import model_for
-from simmi.simulation import generator
+from simmi.simulation.generating import generator
 
 RECORD = HERE / "stores/revisions.json"
 BINARY = ["raykov-bh", "raykov-by", "stepwise", "anchored", "wald2", "robust", "mantel-haenszel", "logistic"]

@@ -18,7 +18,7 @@ from support import HERE, refusal, scenario, write_toml
 
 import simmi
 from simmi.cli import main
-from simmi.simulation import store
+from simmi.simulation.storage import store
 
 GRID = {"sample.n": [100, 400], "dif.items": [[], [2]]}
 DESIGN = scenario(replications=120, dif__threshold=0.6, grid=GRID)

@@ -3,7 +3,7 @@ from support import ROOT, refusal, scenario, write_toml
 
 import simmi
 from simmi.data.toml import known_keys
-from simmi.simulation.settings import Settings
+from simmi.simulation.scenarios.settings import Settings
 
 
 @pytest.mark.parametrize(

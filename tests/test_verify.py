@@ -10,9 +10,9 @@ from support import ROOT, cell_of
 
 import simmi
 from simmi.analysis.fits import describe
+from simmi.models.diagnostics.overall_fit import m2
 from simmi.models.fitting import model_for
-from simmi.models.overall_fit import m2
-from simmi.simulation.generator import Generator
+from simmi.simulation.generating.generator import Generator
 
 pytestmark = pytest.mark.verify
 REPLICATIONS = 1000

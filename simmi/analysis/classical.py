@@ -8,9 +8,9 @@ from scipy.special import chdtrc, ndtri
 
 from simmi.analysis.fits import own_loadings
 from simmi.errors import NoSolution
-from simmi.kernels.matching import mantel_haenszel
-from simmi.models.binary import BinaryModel
-from simmi.models.wlsmv import fit_wlsmv
+from simmi.kernels.classical.matching import mantel_haenszel
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.diagnostics.wlsmv import fit_wlsmv
 
 _ETS_SCALE = 2.35  # from a log odds ratio to the ETS delta
 

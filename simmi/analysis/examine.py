@@ -14,14 +14,14 @@ from simmi.errors import InputError, NoSolution
 from simmi.methods.adjustment import adjusted
 from simmi.methods.catalogue import Method
 from simmi.methods.verdict import Verdict
-from simmi.models import overall_fit
-from simmi.models.binary import BinaryModel
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.core.model import Model
+from simmi.models.core.specification import Specification
+from simmi.models.core.threads import one_thread
+from simmi.models.diagnostics import overall_fit
 from simmi.models.fitting import model_for
-from simmi.models.ladder import fit_record, rung
-from simmi.models.linear import LinearModel
-from simmi.models.model import Model
-from simmi.models.specification import Specification
-from simmi.models.threads import one_thread
+from simmi.models.linear.ladder import fit_record, rung
+from simmi.models.linear.model import LinearModel
 
 _CLOSE = 4.0  # a rival set that scores within this of the best is reported
 

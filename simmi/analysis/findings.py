@@ -7,8 +7,8 @@ import pandas as pd
 
 from simmi.data.reader import Reading
 from simmi.methods.catalogue import Method
-from simmi.models.effects import Curves
-from simmi.models.specification import Specification
+from simmi.models.core.specification import Specification
+from simmi.models.diagnostics.effects import Curves
 
 
 @dataclass(frozen=True, eq=False, repr=False)

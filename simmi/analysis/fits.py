@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simmi.models.effects import Curves
-from simmi.models.estimates import parameter_covariance, standard_errors, standardised
-from simmi.models.linear import LinearModel
-from simmi.models.model import Model, Solution
+from simmi.models.categorical.estimates import parameter_covariance, standard_errors, standardised
+from simmi.models.core.model import Model, Solution
+from simmi.models.diagnostics.effects import Curves
+from simmi.models.linear.model import LinearModel
 
 
 def quantities(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:

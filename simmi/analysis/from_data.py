@@ -14,9 +14,9 @@ from simmi.data.tables import Source
 from simmi.errors import InputError, NoSolution
 from simmi.methods.catalogue import method_named
 from simmi.methods.verdict import Verdict
-from simmi.models.effects import Curves
-from simmi.models.model import Model
-from simmi.models.specification import Specification, check
+from simmi.models.core.model import Model
+from simmi.models.core.specification import Specification, check
+from simmi.models.diagnostics.effects import Curves
 from simmi.prediction.selection import SelectionModel
 
 _DRAWS = 400

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from simmi.analysis.fits import Described, curves_of
-from simmi.models.binary import BinaryModel
-from simmi.models.effects import Curves, item_effect
-from simmi.models.model import Model
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.core.model import Model
+from simmi.models.diagnostics.effects import Curves, item_effect
 from simmi.prediction.selection import SelectionModel, select
 
 SELECTION_RATIO = 0.25

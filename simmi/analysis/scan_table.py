@@ -7,8 +7,8 @@ import pandas as pd
 
 from simmi.analysis.fits import quantities
 from simmi.methods.adjustment import adjusted
-from simmi.models.binary import BinaryModel
-from simmi.models.model import Model
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.core.model import Model
 
 
 def labels(model: Model, factors: tuple[str, ...]) -> pd.DataFrame:

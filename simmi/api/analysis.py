@@ -12,10 +12,10 @@ from simmi.data.reader import as_list, expand_names, naming, read_responses
 from simmi.data.tables import Source, normal_name
 from simmi.errors import InputError, listing, suggestion
 from simmi.methods.catalogue import method_named
-from simmi.models import specification
-from simmi.report import analysis as shown
-from simmi.report.analysis_words import methods_paragraph, verdict
-from simmi.report.document import Block, to_html
+from simmi.models.core import specification
+from simmi.report.analysis import summary as shown
+from simmi.report.analysis.words import methods_paragraph, verdict
+from simmi.report.common.document import Block, to_html
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,13 +46,15 @@ class Analysis(Findings, Shown):
 
     def plot_item(self, item: str, ax: "Axes | None" = None) -> "Axes":
         """The item's curve in each group."""
-        from simmi.report import analysis_plots, figures
+        from simmi.report.analysis import plots as analysis_plots
+        from simmi.report.common import figures
 
         return analysis_plots.item_curve(self, item, figures.axes_or_new(ax))
 
     def plot_p_values(self, ax: "Axes | None" = None) -> "Axes":
         """The scan's sorted p-values against the step-up lines."""
-        from simmi.report import analysis_plots, figures
+        from simmi.report.analysis import plots as analysis_plots
+        from simmi.report.common import figures
 
         return analysis_plots.step_up(self, figures.axes_or_new(ax))
 

@@ -16,10 +16,10 @@ from simmi.errors import InputError
 from simmi.planning.answer import Answer, plan
 from simmi.planning.design import design_from, overlaid
 from simmi.report import planning as shown
-from simmi.report.document import Block
-from simmi.report.reading import account
-from simmi.simulation.scenario import Scenario, flattened
-from simmi.simulation.workers import job_count, workers
+from simmi.report.common.document import Block
+from simmi.report.common.reading import account
+from simmi.simulation.running.workers import job_count, workers
+from simmi.simulation.scenarios.scenario import Scenario, flattened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,7 +49,7 @@ class SampleSize(Answer, Shown):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Power and FDR against n, or against the size of DIF."""
-        from simmi.report.figures import axes_or_new
+        from simmi.report.common.figures import axes_or_new
 
         return shown.power_curve(self, axes_or_new(ax))
 

@@ -9,7 +9,7 @@ from simmi.data.reader import read_responses
 from simmi.data.tables import Source
 from simmi.prediction.bias import Bias, examine_bias
 from simmi.report import prediction as shown
-from simmi.report.document import Block
+from simmi.report.common.document import Block
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ class PredictionBias(Bias, Shown):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The groups' regressions."""
-        from simmi.report.figures import axes_or_new
+        from simmi.report.common.figures import axes_or_new
 
         return shown.regressions(self, axes_or_new(ax))
 

@@ -14,8 +14,8 @@ from simmi.data.toml import read_toml
 from simmi.errors import InputError
 from simmi.prediction.accuracy import DEFAULT_RATIOS, Accuracy, accuracy, check_cuts, reweighted
 from simmi.prediction.selection_file import read_selection_model
-from simmi.report import selection as shown
-from simmi.report.document import Block
+from simmi.report.common.document import Block
+from simmi.report.selection import summary as shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,13 +31,15 @@ class SelectionAccuracy(Accuracy, Shown):
         return shown.summary(self)
 
     def plot_quadrants(self, ratio: float | None = None, ax: "Axes | None" = None) -> "Axes":
-        from simmi.report import figures, selection_plots
+        from simmi.report.common import figures
+        from simmi.report.selection import plots as selection_plots
 
         return selection_plots.quadrants(self, ratio, figures.axes_or_new(ax))
 
     def plot_index(self, index: str = "sensitivity", ax: "Axes | None" = None) -> "Axes":
         """`selected`, `sensitivity`, `specificity`, `ppv` or `adverse_impact` against the ratio."""
-        from simmi.report import figures, selection_plots
+        from simmi.report.common import figures
+        from simmi.report.selection import plots as selection_plots
 
         return selection_plots.index_by_ratio(self, index, figures.axes_or_new(ax))
 
@@ -86,7 +88,8 @@ def selection_accuracy(
         found = accuracy(model, ratios if ratios or cuts else listed or DEFAULT_RATIOS, cuts, draws)
     result = SelectionAccuracy(**vars(found) | fitted)
     if image:
-        from simmi.report import figures, selection_plots
+        from simmi.report.common import figures
+        from simmi.report.selection import plots as selection_plots
 
         image.write_bytes(figures.rendered(selection_plots.overview(result), image.suffix.lower()[1:], dpi=200))
     return result

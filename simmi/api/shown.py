@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from simmi.errors import InputError
-from simmi.report.document import Block, to_html, to_text
-from simmi.report.tables import plain
+from simmi.report.common.document import Block, to_html, to_text
+from simmi.report.common.tables import plain
 
 FilePath = str | os.PathLike[str]
 
@@ -51,7 +51,7 @@ def plot_path(path: FilePath | None) -> Path | None:
 def save_plot(path: Path | None, draw: Any) -> None:
     """`draw` fills one Axes."""
     if path:
-        from simmi.report.figures import panels, rendered
+        from simmi.report.common.figures import panels, rendered
 
         figure, (ax,) = panels(1)
         draw(ax=ax)

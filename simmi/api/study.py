@@ -9,22 +9,22 @@ import pandas as pd
 
 from simmi.api.shown import FilePath, Shown, output_path
 from simmi.errors import InputError, suggestion
-from simmi.report import study as shown
-from simmi.report.document import Block
-from simmi.report.progress import progress_bar
-from simmi.report.tables import as_csv
-from simmi.simulation import diagnostics, metrics
-from simmi.simulation.custom import CustomGenerator, custom_methods
-from simmi.simulation.forecast import forecast
-from simmi.simulation.generator import Generator
-from simmi.simulation.plan import Plan, parse_shard
-from simmi.simulation.runner import Runner
-from simmi.simulation.scenario import Scenario
-from simmi.simulation.settings import MOST_REPLICATIONS
-from simmi.simulation.store import Reader, Store, write_whole
-from simmi.simulation.summary import Tallies
-from simmi.simulation.tidy import tidy
-from simmi.simulation.workers import job_count
+from simmi.report.common.document import Block
+from simmi.report.common.progress import progress_bar
+from simmi.report.common.tables import as_csv
+from simmi.report.study import summary as shown
+from simmi.simulation.generating.generator import Generator
+from simmi.simulation.outcomes import diagnostics, metrics
+from simmi.simulation.outcomes.summary import Tallies
+from simmi.simulation.outcomes.tidy import tidy
+from simmi.simulation.running.custom import CustomGenerator, custom_methods
+from simmi.simulation.running.forecast import forecast
+from simmi.simulation.running.plan import Plan, parse_shard
+from simmi.simulation.running.runner import Runner
+from simmi.simulation.running.workers import job_count
+from simmi.simulation.scenarios.scenario import Scenario
+from simmi.simulation.scenarios.settings import MOST_REPLICATIONS
+from simmi.simulation.storage.store import Reader, Store, write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +51,7 @@ class Study(shown.StudyTables, Shown):
 
     def report(self, out: FilePath | None = None) -> Path:
         """Write summary.csv, figures/, tables/ and report.html, by default into the first folder."""
-        from simmi.report.study_report import write_report
+        from simmi.report.study.page import write_report
 
         folder = self.folders[0] if out is None else Path(out)
         if folder.resolve() not in [own.resolve() for own in self.folders] and (folder / "manifest.json").exists():
@@ -64,7 +64,8 @@ class Study(shown.StudyTables, Shown):
         self, measure: str = "power", *, where: Mapping[str, Any] | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """A column of the summary against the one grid key that `where` leaves free."""
-        from simmi.report import figures, study_curves
+        from simmi.report.common import figures
+        from simmi.report.study import curves as study_curves
 
         measures = [name for name in self.summary if f"{name}_mcse" in self.summary]
         if measure not in measures:
@@ -139,7 +140,7 @@ def run(  # type: ignore[misc]
         runner.catch_up()  # with other shards
         study = Study(runner.store.manifest, *runner.tallies.tables(runner.store.manifest), (folder,))
         _write_tables(study, folder)
-    from simmi.report.study_report import write_quick_figures
+    from simmi.report.study.page import write_quick_figures
 
     write_quick_figures(study, folder)
     return study

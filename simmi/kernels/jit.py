@@ -31,7 +31,7 @@ _OPTIONS = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy", "no_cfu
 def _cache_folder() -> str | None:
     """The first writable place for this exact kernel source, if there is one."""
     here = Path(__file__).parent
-    source = b"".join(path.read_bytes() for path in sorted(here.glob("*.py")))
+    source = b"".join(path.read_bytes() for path in sorted(here.rglob("*.py")))
     name = "kernels-" + hashlib.sha256(source).hexdigest()[:16]
     for root in (numba.config.CACHE_DIR, here / "__pycache__", platformdirs.user_cache_dir("simmi")):
         if root:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.kernels.jit import allocating, helper, inlined, kernel, signed
-from simmi.kernels.matrices import border, multiply
-from simmi.kernels.simd import keep_rolled
+from simmi.kernels.vectors.matrices import border, multiply
+from simmi.kernels.vectors.simd import keep_rolled
 
 _MOST_ANCHORS = 12  # starts for each family of parameters
 _LARGEST_START = 120  # in degrees of freedom

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simmi.kernels.testing import adjust
+from simmi.kernels.classical.testing import adjust
 from simmi.methods.verdict import Options
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from simmi.errors import NoSolution
-from simmi.kernels.testing import likelihood_ratio_tests
+from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict, unit_of
-from simmi.models.model import Model
+from simmi.models.core.model import Model
 
 
 def decide(model: Model, options: Options) -> Verdict:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from simmi.errors import InputError, suggestion
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.specification import Specification
+from simmi.models.core.specification import Specification
 
 # A store never merges replications across revisions. Raise this when a change to the shared fits alters
 # any result, and a method's own revision when only it changes; tests/test_revisions.py notices.

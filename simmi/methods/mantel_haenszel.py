@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from simmi.kernels.matching import mantel_haenszel
+from simmi.kernels.classical.matching import mantel_haenszel
 from simmi.methods.purification import matched_verdict
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.binary import BinaryModel
+from simmi.models.categorical.binary import BinaryModel
 
 
 def decide(model: BinaryModel, options: Options) -> Verdict:

@@ -4,9 +4,9 @@ import numpy as np
 
 from simmi.errors import NoSolution
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.ladder import rung
-from simmi.models.linear import LinearModel
-from simmi.models.regression import Regressions
+from simmi.models.linear.ladder import rung
+from simmi.models.linear.model import LinearModel
+from simmi.models.linear.regression import Regressions
 
 
 def _verdict(statistic: float, df: int, p: float, options: Options, at_boundary: bool = False) -> Verdict:

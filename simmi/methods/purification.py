@@ -7,7 +7,7 @@ import numpy as np
 from simmi.errors import NoSolution
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.binary import BinaryModel
+from simmi.models.categorical.binary import BinaryModel
 
 _MOST_PASSES = 10
 

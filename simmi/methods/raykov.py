@@ -2,7 +2,7 @@
 
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict, unit_of
-from simmi.models.model import Model
+from simmi.models.core.model import Model
 
 
 def decide(model: Model, options: Options) -> Verdict:

@@ -7,11 +7,11 @@ so the tested differences are a linear map of the estimates, and their covarianc
 import numpy as np
 
 from simmi.errors import NoSolution
-from simmi.kernels.linking import bisquare_residuals
+from simmi.kernels.classical.linking import bisquare_residuals
 from simmi.methods.verdict import Options, Verdict
 from simmi.methods.wald import compare
-from simmi.models.binary import BinaryModel
-from simmi.models.separate import ItemFit, separate_fits
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.separate import ItemFit, separate_fits
 
 _AGREEING = 2.5  # standard errors from the robust line
 

@@ -17,8 +17,8 @@ from simmi.kernels.subsets import Quadratic
 from simmi.methods import raykov
 from simmi.methods.adjustment import multipliers
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.hypotheses import Hypotheses
-from simmi.models.model import Model
+from simmi.models.core.hypotheses import Hypotheses
+from simmi.models.core.model import Model
 
 _CLUSTERING = 0.4  # the smaller, the likelier a second biased parameter of a kind, given a first
 # A flag needs these odds for each parameter that seems biased, up to the cap: the more of them there

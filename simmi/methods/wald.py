@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from simmi.kernels.testing import wald_tests
+from simmi.kernels.classical.testing import wald_tests
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict, unit_of
-from simmi.models.model import Model
-from simmi.models.separate import ItemFit
+from simmi.models.categorical.separate import ItemFit
+from simmi.models.core.model import Model
 
 
 def compare(

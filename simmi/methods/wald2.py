@@ -8,9 +8,9 @@ import numpy as np
 
 from simmi.methods.verdict import Options, Verdict
 from simmi.methods.wald import compare
-from simmi.models.binary import BinaryModel
-from simmi.models.estimates import standardised
-from simmi.models.separate import separate_fits
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.estimates import standardised
+from simmi.models.categorical.separate import separate_fits
 
 
 def decide(model: BinaryModel, options: Options) -> Verdict:

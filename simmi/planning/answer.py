@@ -12,7 +12,7 @@ from simmi.planning.crossing import Crossing, find_crossing
 from simmi.planning.design import Design
 from simmi.planning.large_sample import Rates, Theory
 from simmi.planning.simulated import Simulator
-from simmi.simulation.workers import Map
+from simmi.simulation.running.workers import Map
 
 FDR_ALLOWANCE = 1.5  # times the level
 _POWER_MCSE, _FDR_MCSE = 0.0065, 0.005

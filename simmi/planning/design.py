@@ -10,9 +10,9 @@ import numpy as np
 from simmi.data.responses import MOST_ANSWERS
 from simmi.errors import InputError
 from simmi.methods.catalogue import Method
-from simmi.simulation.generator import Generator
-from simmi.simulation.population import DIF_SIZES
-from simmi.simulation.scenario import Cell, Scenario
+from simmi.simulation.generating.generator import Generator
+from simmi.simulation.generating.population import DIF_SIZES
+from simmi.simulation.scenarios.scenario import Cell, Scenario
 
 MEASURES = {"parameter": "power", "any": "any_power", "all": "all_power"}
 SMALLEST_GROUP, LARGEST_GROUP = 20, 200_000

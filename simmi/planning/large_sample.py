@@ -15,9 +15,9 @@ from simmi.methods import stepwise
 from simmi.methods.adjustment import rejected
 from simmi.models.fitting import model_for
 from simmi.planning.design import MEASURES, Design
-from simmi.simulation import metrics
-from simmi.simulation.generator import Generator
-from simmi.simulation.population import is_drawn
+from simmi.simulation.generating.generator import Generator
+from simmi.simulation.generating.population import is_drawn
+from simmi.simulation.outcomes import metrics
 
 _DRAWS = {True: 1500, False: 360}  # for the published procedure, and for the dearer stepwise
 _POPULATIONS = 12  # where each replication has its own

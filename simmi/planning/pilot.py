@@ -7,9 +7,9 @@ import numpy as np
 from simmi.analysis.from_data import stepwise_fit
 from simmi.data.reader import Reading
 from simmi.errors import InputError
-from simmi.models.specification import Specification
+from simmi.models.core.specification import Specification
 from simmi.planning.design import overlaid
-from simmi.simulation.scenario import flattened
+from simmi.simulation.scenarios.scenario import flattened
 
 
 def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from simmi.data.reader import Reading
 from simmi.errors import InputError
-from simmi.models.effects import Curves
+from simmi.models.diagnostics.effects import Curves
 from simmi.prediction.selection import INDICES, Outcomes, SelectionModel, select
 
 DEFAULT_RATIOS = (0.05, 0.1, 0.25, 0.5)

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from simmi.data.reader import Reading
-from simmi.models.estimates import parameter_covariance, standard_errors
-from simmi.models.ladder import NESTED, RUNGS, Rung, fit_record, n_moments, normal_loglik, rung, saturated_loglik
-from simmi.models.linear import LinearModel, split
-from simmi.models.regression import REGRESSIONS, Regressions, Test
-from simmi.models.specification import Specification
+from simmi.models.categorical.estimates import parameter_covariance, standard_errors
+from simmi.models.core.specification import Specification
+from simmi.models.linear.ladder import NESTED, RUNGS, Rung, fit_record, n_moments, normal_loglik, rung, saturated_loglik
+from simmi.models.linear.model import LinearModel, split
+from simmi.models.linear.regression import REGRESSIONS, Regressions, Test
 
 _NESTED_REGRESSIONS = (
     ("slopes", "free"),

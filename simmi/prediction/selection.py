@@ -14,8 +14,8 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from simmi.errors import InputError
-from simmi.models.bivariate import both_below
-from simmi.models.effects import Curves
+from simmi.models.diagnostics.bivariate import both_below
+from simmi.models.diagnostics.effects import Curves
 
 QUADRANTS = ("true_positive", "false_positive", "false_negative", "true_negative")
 INDICES = ("selected", "sensitivity", "specificity", "ppv", "adverse_impact")

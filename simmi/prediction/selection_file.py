@@ -9,7 +9,7 @@ from pydantic import Field
 from simmi.data.responses import MOST_GROUPS, MOST_ITEMS
 from simmi.data.toml import Table, validated
 from simmi.errors import InputError
-from simmi.models.effects import Curves
+from simmi.models.diagnostics.effects import Curves
 from simmi.prediction.selection import SelectionModel
 
 _Variances = list[Annotated[float, Field(gt=0)]]

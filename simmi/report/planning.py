@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import simmi
 from simmi.planning.answer import Answer
-from simmi.report.document import Block, Heading, Lead, count_of, in_words
-from simmi.simulation.population import biased_count
+from simmi.report.common.document import Block, Heading, Lead, count_of, in_words
+from simmi.simulation.generating.population import biased_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,7 +106,7 @@ def summary(answer: Answer) -> list[Block]:
 
 
 def power_curve(answer: Answer, ax: "Axes") -> "Axes":
-    from simmi.report.figures import GUIDE, legend, line_style
+    from simmi.report.common.figures import GUIDE, legend, line_style
 
     curve, x = answer.curve, answer.curve.iloc[:, 0]
     handles = [

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simmi.prediction.bias import Bias
-from simmi.report.analysis import filled
-from simmi.report.document import Block, Heading, Lead
-from simmi.report.reading import account
+from simmi.report.analysis.summary import filled
+from simmi.report.common.document import Block, Heading, Lead
+from simmi.report.common.reading import account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +70,7 @@ def summary(bias: Bias) -> list[Block]:
 
 def regressions(bias: Bias, ax: "Axes") -> "Axes":
     """With several predictors, against their common composite."""
-    from simmi.report.figures import legend, line_style, literal
+    from simmi.report.common.figures import legend, line_style, literal
 
     data, lines = bias.reading.responses, []
     single, slopes = len(data.items) == 2, bias.details["regression"]["ols"]["common"]["slopes"]

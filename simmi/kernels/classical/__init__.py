@@ -1,0 +1,1 @@
+"""Tests that need no likelihood of the whole test."""

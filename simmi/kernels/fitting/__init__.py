@@ -1,0 +1,1 @@
+"""Maximum likelihood under equality constraints, for any likelihood."""

@@ -1,0 +1,1 @@
+"""Models for items with a few possible answers."""

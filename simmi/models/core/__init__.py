@@ -1,0 +1,1 @@
+"""What every model shares: its specification, M0, releases and the scan."""

@@ -1,0 +1,1 @@
+"""The factor model for continuous indicators, and the regressions that it implies."""

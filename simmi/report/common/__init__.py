@@ -1,0 +1,1 @@
+"""The pieces of every report: text, tables, figures and the page."""

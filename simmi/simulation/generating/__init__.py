@@ -1,0 +1,1 @@
+"""From a cell to its true model, and from that to data."""

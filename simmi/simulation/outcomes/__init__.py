@@ -1,0 +1,1 @@
+"""From stored replications to error rates, power and tables."""

@@ -1,0 +1,158 @@
+"""The keys of a scenario. docs/scenarios.md explains each; `checks` holds the rules that join them."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from simmi.data.responses import MOST_FACTORS, MOST_GROUPS, MOST_ITEMS
+from simmi.data.toml import Table
+from simmi.models.core.specification import Specification
+
+MOST_REPLICATIONS = 100_000_000
+
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Correlation = Annotated[float, Field(gt=-1, lt=1)]
+Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
+GroupSize = Annotated[int, Field(ge=2)]
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Link = Annotated[Literal["logit", "probit"], AnyCase]
+Shape = Annotated[Literal["normal", "skewed", "heavy-tailed", "bimodal"], AnyCase]
+# One number, one for each item, or a rule such as { evenly = [0.8, 2.0] }.
+PerItem = float | list[float] | dict[str, list[float]]
+# One number, one for each biased item, or such a list for each biased group.
+DifSize = float | list[float] | list[list[float]]
+Measure = Literal["fdr", "fwer", "false_positive_rate", "power", "any_power", "all_power", "rejection_rate"]
+
+
+class Test(Table):
+    items: int = Field(ge=2, le=MOST_ITEMS)
+    indicators: Annotated[Literal["binary", "continuous"], AnyCase] = "binary"
+    link: Link = "logit"
+    file: str | None = None
+    loadings: PerItem | list[list[float]] | None = None
+    thresholds: PerItem | None = None
+    discriminations: PerItem | None = None
+    difficulties: PerItem | None = None
+    guessing: PerItem = 0.0
+    slipping: PerItem = 0.0
+    factors: Annotated[int, Field(ge=1, le=MOST_FACTORS)] | list[list[int]] = 1
+    testlets: Annotated[int, Field(ge=0)] | list[list[int]] = 0
+    testlet_variance: float = Field(default=0.0, ge=0)
+    intercepts: PerItem = 0.0
+    residual_variances: PerItem = 0.5
+    criterion: bool = False
+
+
+class Sample(Table):
+    n: GroupSize | Annotated[list[GroupSize], Field(min_length=2, max_length=MOST_GROUPS)]
+    groups: int | None = Field(default=None, ge=2, le=MOST_GROUPS)
+    means: float | list[float] | list[list[float]] = 0.0
+    variances: Positive | list[Positive] | list[list[Positive]] = 1.0
+    correlation: Correlation | list[Correlation] | list[list[float]] = 0.5
+    distribution: Shape | list[Shape] = "normal"
+    skewness: float = Field(default=1.0, ge=-5, le=5)
+    degrees_of_freedom: float = Field(default=5.0, gt=2)
+    separation: float = Field(default=3.0, ge=0)
+    cluster_size: int = Field(default=1, ge=1)
+    icc: float = Field(default=0.0, ge=0, lt=1)
+
+
+class Dif(Table):
+    items: list[int] | None = None
+    count: int | None = Field(default=None, ge=0)
+    share: Share | None = None
+    placement: Annotated[Literal["evenly", "random", "first", "last", "steepest", "flattest"], AnyCase] = "evenly"
+    groups: list[int] | None = None
+    direction: Annotated[Literal["same", "alternating"], AnyCase] = "same"
+    threshold: DifSize = 0.0
+    loading: DifSize = 0.0
+    difficulty: DifSize = 0.0
+    discrimination_ratio: Positive | list[Positive] | list[list[Positive]] = 1.0
+    intercept: DifSize = 0.0
+
+
+class SecondDimension(Table):
+    items: list[int] = []
+    loading: float | list[float] = 0.0
+    means: float | list[float] = 0.0
+    correlation: Correlation = 0.0
+
+
+class Missing(Table):
+    rate: float = Field(default=0.0, ge=0, lt=1)
+    mechanism: Annotated[Literal["random", "ability", "booklet"], AnyCase] = "random"
+    booklets: int = Field(default=3, ge=2, le=MOST_ITEMS)
+
+
+class Analysis(Table):
+    methods: Annotated[list[str], Field(min_length=1)] | None = None
+    level: float = Field(default=0.05, gt=0, lt=1)
+    model: Annotated[Literal["2pl", "1pl", "linear"], AnyCase] | None = None
+    link: Link | None = None
+    anchors: list[int] = []
+
+
+class Precision(Table):
+    mcse: float = Field(gt=0, lt=1)
+    max_replications: Replications = 100_000
+    measures: list[Measure] = Field(default=["fdr", "power", "rejection_rate"], min_length=1)
+
+
+class Settings(Table):
+    """One cell of a scenario."""
+
+    title: str = ""
+    seed: int = Field(default=1, ge=0, lt=2**64)
+    replications: Replications = 1000
+    precision: Precision | None = None
+    test: Test
+    sample: Sample
+    dif: Dif = Field(default_factory=Dif)
+    second_dimension: SecondDimension = Field(default_factory=SecondDimension)
+    missing: Missing = Field(default_factory=Missing)
+    analysis: Analysis = Field(default_factory=Analysis)
+    custom: dict[str, Any] = {}
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        sample = self.sample
+        if isinstance(sample.n, list):
+            return sample.n
+        lists = [value for value in (sample.means, sample.variances) if isinstance(value, list)]
+        return [sample.n] * (sample.groups or (len(lists[0]) if lists else 2))
+
+    @cached_property
+    def factor_items(self) -> tuple[tuple[int, ...], ...]:
+        """Each factor's items, from 0; empty for one factor."""
+        test = self.test
+        if isinstance(test.loadings, list) and test.loadings and isinstance(test.loadings[0], list):
+            runs = [np.flatnonzero(column).tolist() for column in np.transpose(test.loadings)]
+            return tuple(map(tuple, runs)) if len(runs) > 1 else ()
+        sets = item_sets(test.factors, test.items)
+        return sets if len(sets) > 1 else ()
+
+    @cached_property
+    def spec(self) -> Specification:
+        """The model that is fitted."""
+        model = self.analysis.model or ("linear" if self.test.indicators == "continuous" else "2pl")
+        return Specification(self.test.items, model, self.analysis.link or self.test.link, self.factor_items)
+
+    @cached_property
+    def item_names(self) -> tuple[str, ...]:
+        if self.test.criterion:
+            return ("y", *(f"z{j}" for j in range(1, self.test.items)))
+        return tuple(f"y{j + 1}" for j in range(self.test.items))
+
+    @cached_property
+    def group_names(self) -> tuple[str, ...]:
+        return tuple(f"g{g + 1:0{len(str(len(self.sizes)))}}" for g in range(len(self.sizes)))
+
+
+def item_sets(given: int | list[list[int]], k: int) -> tuple[tuple[int, ...], ...]:
+    """Sets of items from 0: as listed from 1, or the test cut into that many consecutive runs."""
+    if isinstance(given, list):
+        return tuple(tuple(j - 1 for j in items) for items in given)
+    return tuple(tuple(range(part * k // given, (part + 1) * k // given)) for part in range(given))
