@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import simmi
-from simmi.errors import InputError, Terminated, suggestion
+from simmi.errors import ON_COMMAND_LINE, InputError, Terminated, suggestion
 
 _EXAMPLES = Path(__file__).with_name("examples")
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -159,6 +159,7 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     parser, resume = _parser(), ""
+    earlier = ON_COMMAND_LINE.set(True)
     try:
         options = vars(parser.parse_args(arguments))
         if options["command"] is None:
@@ -177,3 +178,5 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(f"{error.filename + ': ' if error.filename else ''}{error.strerror or error}.{resume}", 1)
     except KeyboardInterrupt as stop:
         return _fail(f"stopped.{resume}", 143 if isinstance(stop, Terminated) else 130)
+    finally:
+        ON_COMMAND_LINE.reset(earlier)

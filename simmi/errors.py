@@ -1,7 +1,10 @@
 """The ways in which simmi stops, and the wording of its refusals."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
 
 class InputError(ValueError):
@@ -14,6 +17,11 @@ class NoSolution(Exception):
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM, which stops a run just as Ctrl-C does."""
+
+
+def option(keyword: str) -> str:
+    """An option as this user would type it: `--cut-score` on the command line, `cut_score=` in Python."""
+    return f"--{keyword.replace('_', '-')}" if ON_COMMAND_LINE.get() else f"{keyword}="
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

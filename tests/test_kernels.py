@@ -123,7 +123,7 @@ def test_collapsing_keeps_every_person(replication, k, rate):
         scores = model.data.of_group(g).scores
         assert dict(zip(map(bytes, answers[first:stop]), counts[first:stop])) == Counter(map(bytes, scores.T))
         assert (model.ones[g] == (scores == 1).sum(axis=1)).all()
-        assert (model.answered[g] == (scores < 2).sum(axis=1)).all()
+        assert (model.answered[g] == (scores >= 0).sum(axis=1)).all()
 
 
 def test_efficient_scores_are_a_schur_complement():
@@ -238,7 +238,7 @@ def test_editing_a_callee_leaves_no_stale_code(tmp_path):
     first, cached = run(), run()
     assert float(first.stdout) == float(cached.stdout) == 9
     assert "Compiling" in first.stderr and "Compiling" not in cached.stderr
-    callee = tmp_path / "simmi/kernels/matrices.py"
+    callee = tmp_path / "simmi/kernels/vectors/matrices.py"
     source, line = callee.read_text(), "return total(form)"
     assert line in source
     callee.write_text(source.replace(line, line + " * 2"))

@@ -16,6 +16,7 @@ LAYERS = [
     "models",
     "data",
     "kernels",
+    "files",
     "errors",
 ]
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from simmi.analysis.examine import examine
 from simmi.analysis.findings import Findings
-from simmi.api.shown import FilePath, Shown, check_level, output_path
+from simmi.api.shown import Shown, check_level
 from simmi.data.reader import as_list, expand_names, naming, read_responses
 from simmi.data.tables import Source, normal_name
 from simmi.errors import InputError, listing, suggestion
+from simmi.files import FilePath, output_path
 from simmi.methods.catalogue import method_named
 from simmi.models.core import specification
 from simmi.report.analysis import summary as shown

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simmi.api.shown import FilePath, Shown, plot_path, save_plot
+from simmi.api.shown import Shown, plot_path, save_plot
 from simmi.data.reader import Reading, naming
 from simmi.data.tables import Source
 from simmi.data.toml import read_toml
 from simmi.errors import InputError
+from simmi.files import FilePath
 from simmi.planning.answer import Answer, plan
 from simmi.planning.design import design_from, overlaid
 from simmi.report import planning as shown

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from simmi.api.shown import FilePath, Shown, check_level, plot_path, save_plot
+from simmi.api.shown import Shown, check_level, plot_path, save_plot
 from simmi.data.reader import read_responses
 from simmi.data.tables import Source
+from simmi.files import FilePath
 from simmi.prediction.bias import Bias, examine_bias
 from simmi.report import prediction as shown
 from simmi.report.common.document import Block

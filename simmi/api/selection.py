@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simmi.api.shown import FilePath, Shown, plot_path
+from simmi.api.shown import Shown, plot_path
 from simmi.data.reader import naming
 from simmi.data.tables import Source
 from simmi.data.toml import read_toml
 from simmi.errors import InputError
+from simmi.files import FilePath
 from simmi.prediction.accuracy import DEFAULT_RATIOS, Accuracy, accuracy, check_cuts, reweighted
 from simmi.prediction.selection_file import read_selection_model
 from simmi.report.common.document import Block

@@ -1,16 +1,14 @@
 """What all results share."""
 
 import json
-import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
 from simmi.errors import InputError
+from simmi.files import FilePath, output_path
 from simmi.report.common.document import Block, to_html, to_text
 from simmi.report.common.tables import plain
-
-FilePath = str | os.PathLike[str]
 
 
 class Shown(ABC):
@@ -32,16 +30,6 @@ class Shown(ABC):
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False)
-
-
-def output_path(path: FilePath, suffixes: tuple[str, ...]) -> Path:
-    """A path that can be written, checked before the work starts. The suffix keeps a slip from replacing data."""
-    target = Path(path)
-    if target.suffix.lower() not in suffixes or target.is_dir():
-        raise InputError(f"{target}: give a file name that ends in {' or '.join(suffixes)}")
-    if not target.parent.is_dir():
-        raise InputError(f"{target}: there is no folder {target.parent}")
-    return target
 
 
 def plot_path(path: FilePath | None) -> Path | None:

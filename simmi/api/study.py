@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
-from simmi.api.shown import FilePath, Shown, output_path
+from simmi.api.shown import Shown
 from simmi.errors import InputError, suggestion
+from simmi.files import FilePath, output_path, write_whole
 from simmi.report.common.document import Block
 from simmi.report.common.progress import progress_bar
 from simmi.report.common.tables import as_csv
@@ -24,7 +25,7 @@ from simmi.simulation.running.runner import Runner
 from simmi.simulation.running.workers import job_count
 from simmi.simulation.scenarios.scenario import Scenario
 from simmi.simulation.scenarios.settings import MOST_REPLICATIONS
-from simmi.simulation.storage.store import Reader, Store, write_whole
+from simmi.simulation.storage.store import Reader, Store
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

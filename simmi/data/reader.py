@@ -101,7 +101,7 @@ def read_responses(
         _check_size(used, len(table.rows), 2 if first else 3)
         membership, labels = read_groups(table, group_position, reference, codes, uses_na)
         scores = np.array(list(columns.values()))
-        answered = ~np.isnan(scores).any(axis=0) if continuous else scores.min(axis=0) != MISSING
+        answered = ~np.isnan(scores).any(axis=0) if continuous else scores.max(axis=0) != MISSING
         members = [np.flatnonzero((membership == g) & answered) for g in range(len(labels))]
         for g, (label, own) in enumerate(zip(labels, members)):
             if len(own) < (needed := max(SMALLEST_GROUP, len(used) + 2 if continuous else 0)):

@@ -8,7 +8,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-MISSING = 2  # the code of a missing binary answer
+MISSING = -1  # the code of a missing answer; categories count from 0
 
 # Stated limits, set above what users bring. Time and memory are measured up to them.
 MOST_ITEMS = 300
@@ -40,7 +40,7 @@ class Responses:
 
     def answering(self) -> "Responses":
         """Without the people who answered nothing."""
-        answered = self.scores.min(axis=0) != MISSING
+        answered = self.scores.max(axis=0) != MISSING
         if answered.all():
             return self
         bounds = np.append(0, answered.cumsum())[self.bounds]

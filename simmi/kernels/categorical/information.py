@@ -124,7 +124,7 @@ def observed_information(
                         root = weight * np.sqrt(problem.counts[p])
                         first_design, own_scores = weight * load(nodes, (t, 1)), scores[i >> 3, :, i & 7]
                         for j in range(k):
-                            term = root * load(work.curves, (t, 5 * j + 2 + given[j]))
+                            term = root * load(work.curves, (t, 5 * j + 3 + given[j]))
                             store(terms, (held, j), term)
                             add_to(singles, (0, j), term * root)
                             own_scores[unsigned(j * width)] += total(term * weight)

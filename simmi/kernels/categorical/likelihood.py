@@ -52,7 +52,7 @@ class BinaryWork(NamedTuple):
     folded: np.ndarray
     by_folded: np.ndarray
     by_lane: np.ndarray  # `by_folded` before its lanes are summed
-    curves: np.ndarray  # (tiles, 5 * items) vectors: P(0), P(1), and the residuals of 0, 1 and missing
+    curves: np.ndarray  # (tiles, 5 * items) vectors: P(0), P(1), and the residuals of missing, 0 and 1
     table: np.ndarray  # (tiles, rows) vectors
     sums: np.ndarray  # the same shape: posterior counts
     integrand: np.ndarray
@@ -90,9 +90,9 @@ def fill_curves(folded: np.ndarray, nodes: np.ndarray, probit: bool, curves: np.
             wrong, right, by_wrong, by_right = item_curve(predictor(folded, nodes, t, j), probit)
             store(curves, (t, 5 * j), wrong)
             store(curves, (t, 5 * j + 1), right)
-            store(curves, (t, 5 * j + 2), by_wrong)
-            store(curves, (t, 5 * j + 3), by_right)
-            store(curves, (t, 5 * j + 4), 0.0)
+            store(curves, (t, 5 * j + 2), 0.0)
+            store(curves, (t, 5 * j + 3), by_wrong)
+            store(curves, (t, 5 * j + 4), by_right)
 
 
 @helper
@@ -242,7 +242,7 @@ def _unfold_counts(blocks: np.ndarray, radix: int, nodes: np.ndarray, work: Bina
                         store(sums, (t, row + 2 * filled), 0.0)
                     store(sums, (t, row), merged)
                     keep_rolled()
-                residual = wrong * load(curves, (t, 5 * j + 2)) + right * load(curves, (t, 5 * j + 3))
+                residual = wrong * load(curves, (t, 5 * j + 3)) + right * load(curves, (t, 5 * j + 4))
                 add_to(work.by_lane, (j, 0), residual)
                 for f in range(1, nodes.shape[1]):
                     add_to(work.by_lane, (j, f), residual * load(nodes, (t, f)))

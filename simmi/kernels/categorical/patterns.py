@@ -19,8 +19,8 @@ def tally(answers: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
             column = answers[j, bounds[g] : bounds[g + 1]]
             right = missing = np.int32(0)
             for i in range(len(column)):
-                right = np.int32(right + (column[i] & 1))
-                missing = np.int32(missing + (column[i] >> 1))
+                right = np.int32(right + (column[i] > 0))
+                missing = np.int32(missing + (column[i] < 0))
             ones[g, j], answered[g, j] = right, len(column) - missing
             all_ones += int(right)
             all_answered += answered[g, j]
@@ -83,7 +83,7 @@ def collapse(
         place = np.uint16(1)
         for j in range(blocks[b, 0], blocks[b + 1, 0]):
             for i in range(people):
-                codes[b, i] += place * np.uint16(answers[j, i])
+                codes[b, i] += place * np.uint16(min(np.uint8(answers[j, i]), np.uint8(2)))
             place = np.uint16(place * radix)
         for i in range(people):
             hashes[i] = (hashes[i] + codes[b, i]) * unsigned(0x9E3779B97F4A7C15)
@@ -119,7 +119,7 @@ def collapse(
                 slot = (slot + 1) & (len(holders) - 1)
             counts[pattern] += 1.0
         segments[g, 0], segments[g, 1], segments[g, 2], segments[g, 3] = g, opened, found, -1
-    patterns = np.empty((found, len(answers)), np.uint8)
+    patterns = np.empty((found, len(answers)), np.int8)
     for pattern in range(found):
         person, examples[pattern] = examples[pattern], pattern
         for j in range(len(answers)):

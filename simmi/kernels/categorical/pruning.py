@@ -18,13 +18,13 @@ def with_fewer_tiles(
     work = binary_work(problem)
     (patterns, n_blocks), n_tiles = problem.rows.shape, len(problem.nodes)
     masses, keys, spans = np.empty(n_tiles), np.empty(patterns, np.uint32), np.empty((patterns, 2), np.uint32)
-    tiles, used = np.empty(16 * patterns + n_tiles, np.uint16), 0
+    tiles, used = np.empty(16 * patterns + n_tiles, np.uint32), 0
     for g in range(len(values)):
         fold(values[g], work.folded)
         tabulate(problem, problem.nodes, work)
         for p in range(unsigned(problem.segments[g, 1]), unsigned(problem.segments[g, 2])):
             if used + n_tiles > len(tiles):
-                full, tiles = tiles, np.empty(2 * len(tiles), np.uint16)
+                full, tiles = tiles, np.empty(2 * len(tiles), np.uint32)
                 for i in range(used):
                     tiles[i] = full[i]
             likelihood, first, peak = 0.0, used, 0

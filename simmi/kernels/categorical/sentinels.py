@@ -25,13 +25,13 @@ def nudged(values: np.ndarray) -> np.ndarray:
 
 @helper
 def answer_curves(folded: np.ndarray, nodes: np.ndarray, probit: bool, curves: np.ndarray) -> None:
-    """`curves[t, 3 * item + answer]`, for each tile of `nodes`."""
+    """`curves[t, 3 * item + 1 + answer]`, for each tile of `nodes`."""
     for t in range(len(nodes)):
         for j in range(len(folded)):
             wrong, right, _, _ = item_curve(folded[j, 0] + folded[j, 1] * load(nodes, (t, 1)), probit)
-            store(curves, (t, 3 * j), wrong)
-            store(curves, (t, 3 * j + 1), right)
-            store(curves, (t, 3 * j + 2), 1.0)
+            store(curves, (t, 3 * j), 1.0)
+            store(curves, (t, 3 * j + 1), wrong)
+            store(curves, (t, 3 * j + 2), right)
 
 
 @inlined
@@ -43,9 +43,9 @@ def _likelihoods(
     for t in range(len(nodes)):
         a = b = c = load(nodes, (t, 0))
         for j in range(answers.shape[1]):
-            a *= load(curves, (t, 3 * j + first[j]))
-            b *= load(curves, (t, 3 * j + second[j]))
-            c *= load(curves, (t, 3 * j + third[j]))
+            a *= load(curves, (t, 3 * j + 1 + first[j]))
+            b *= load(curves, (t, 3 * j + 1 + second[j]))
+            c *= load(curves, (t, 3 * j + 1 + third[j]))
             keep_rolled()
         all_a, all_b, all_c = all_a + a, all_b + b, all_c + c
     return total(all_a), total(all_b), total(all_c)

@@ -10,7 +10,7 @@ from simmi.kernels.classical.testing import chi_square_tail
 from simmi.kernels.jit import allocating, helper, kernel, signed, unsigned
 from simmi.kernels.vectors.matrices import border, multiply
 
-_MISSING = 2
+_MISSING = -1
 
 
 @allocating
@@ -21,8 +21,8 @@ def _strata(answers: np.ndarray, anchors: np.ndarray, groups: int) -> tuple[np.n
     for p in range(len(answers)):
         score = skipped = 0
         for j in range(k):
-            score += answers[p, j] & anchors[j]
-            skipped += (answers[p, j] >> 1) & anchors[j]
+            score += (answers[p, j] > 0) & anchors[j]
+            skipped += (answers[p, j] < 0) & anchors[j]
         strata[p] = (k + 1) * skipped + score
         highest = max(highest, strata[p])
     return strata, np.empty((highest + 2, groups, 2))
@@ -44,7 +44,7 @@ def _cross_tabulate(
     for g in range(len(segments)):
         for p in range(unsigned(segments[g, 1]), unsigned(segments[g, 2])):
             if answers[p] != _MISSING:
-                table[strata[p] + (np.uint8(0) if is_anchor else answers[p]), g, answers[p]] += counts[p]
+                table[strata[p] + (np.int8(0) if is_anchor else answers[p]), g, answers[p]] += counts[p]
 
 
 @kernel

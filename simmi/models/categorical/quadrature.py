@@ -76,4 +76,4 @@ def _rule(points: np.ndarray, weights: np.ndarray, step: float, beyond: np.ndarr
     padding = -len(points) % LANES
     columns = np.pad(np.column_stack([weights / weights.sum(), points]), ((0, padding), (0, 0)))
     nodes = np.ascontiguousarray(columns.reshape(-1, LANES, columns.shape[1]).transpose(0, 2, 1))
-    return Rule(nodes, step, np.pad(beyond, (0, padding)), np.arange(len(nodes), dtype=np.uint16))
+    return Rule(nodes, step, np.pad(beyond, (0, padding)), np.arange(len(nodes), dtype=np.uint32))

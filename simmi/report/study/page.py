@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simmi.files import write_whole
 from simmi.methods.catalogue import purpose
 from simmi.report.common.document import Block, Heading, Image, Lead, count_of, in_words, to_html
 from simmi.report.common.figures import rendered
@@ -19,7 +20,6 @@ from simmi.simulation.generating.population import DEFAULT_LOADINGS, DEFAULT_THR
 from simmi.simulation.outcomes.diagnostics import Diagnostics
 from simmi.simulation.scenarios.scenario import flattened
 from simmi.simulation.scenarios.settings import Settings
-from simmi.simulation.storage.store import write_whole
 
 _MOST_PAGES = 4
 _MOST_ROWS = 3000

@@ -57,7 +57,7 @@ class Generator:
         scores = draw_scores(population, traits, self.bounds, rng)
         if settings.missing.rate:
             skipped = draw_missing(settings.missing, len(scores), traits[0], rng)
-            np.maximum(scores, skipped.view(np.int8) * np.int8(MISSING), out=scores)
+            scores |= skipped.view(np.int8) * np.int8(MISSING)  # it has every bit set
         return Responses(scores, self.bounds, settings.item_names, settings.group_names), population.truth
 
 

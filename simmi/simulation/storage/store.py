@@ -1,8 +1,6 @@
 """A results folder: a manifest and chunks. Files appear whole or not at all, and a chunk never changes."""
 
-import os
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,25 +12,12 @@ import pyarrow.compute as pc
 from filelock import FileLock
 
 from simmi.errors import InputError
+from simmi.files import write_whole
 from simmi.simulation.storage.chunks import Chunk, cell_id
 from simmi.simulation.storage.manifest import Manifest
 
 _CHUNKS = "chunks/[!.]*.parquet"
 _STALE = 3600  # seconds after which a temporary file has no live writer
-
-
-def write_whole(path: Path, content: bytes, durable: bool = False) -> None:
-    """Write under a dot name, which Parquet readers ignore, and rename."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def read_manifest(folder: Path) -> Manifest:
