@@ -26,6 +26,8 @@ class Verdict(NamedTuple):
     boundary: tuple[int, ...] = ()  # entries whose statistic is a limit
     evidence: np.ndarray | None = None  # from `stepwise`, as is the next: each entry's share of the weight
     rivals: dict[tuple[int, ...], float] | None = None  # the scores of the sets that had a real fit
+    latent_mean_lower: float = np.nan  # with the next, a 95% interval, where the method gives one
+    latent_mean_upper: float = np.nan
 
 
 def unit_of(options: Options) -> str:
