@@ -27,7 +27,7 @@ _HOMES = {
     "prediction_bias": "api.prediction",
     "run": "api.study",
     "sample_size": "api.planning",
-    "Scenario": "simulation.scenario",
+    "Scenario": "simulation.scenarios.scenario",
     "selection_accuracy": "api.selection",
 }
 __all__ = list(_HOMES)
