@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simmi.prediction.bias import Bias
-from simmi.report.analysis.summary import filled
 from simmi.report.common.document import Block, Heading, Lead
 from simmi.report.common.reading import account
+from simmi.report.common.tables import filled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

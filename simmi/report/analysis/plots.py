@@ -7,33 +7,37 @@ from matplotlib.figure import Figure
 from simmi.analysis.findings import Findings
 from simmi.errors import InputError, suggestion
 from simmi.methods.adjustment import multipliers
-from simmi.report.common.figures import COLOURS, GUIDE, legend, line_style, literal, panels
+from simmi.report.common.figures import COLOURS, GREY, legend, line_style, literal, panels, whole_numbers_on_x
 
 _MOST_PANELS = 24
+_LONGEST_TITLE = 24
+_TRAIT = np.linspace(-3.5, 3.5, 100)  # in SDs of the reference group
+_SMALLEST_P_DRAWN = 1e-8  # a smaller one would squeeze the rest of a log scale
 
 
-def item_curve(found: Findings, item: str, ax: Axes, with_legend: bool = True) -> Axes:
-    """Along the item's strongest factor, with any others at 0."""
-    data, curves = found.reading.responses, found.curves
+def item_curve(findings: Findings, item: str, ax: Axes, with_legend: bool = True) -> Axes:
+    """Each group's expected score along the item's strongest factor, with any others at 0."""
+    data = findings.reading.responses
+    curves = findings.curves
     if curves is None:
         raise InputError("there is no fitted model to draw")
     if item not in data.items:
         raise InputError(f"there is no item '{item}'. {suggestion(item, data.items)}")
-    j, trait, flagged = data.items.index(item), np.linspace(-3.5, 3.5, 100), item in found.flagged_items
-    f = int(np.abs(curves.loadings[0, j]).argmax())
-    lines = [
-        ax.plot(
-            trait,
-            curves.expected(j, curves.loadings[g, j, f] * trait - curves.thresholds[g, j]),
-            **line_style(g, False),
-        )[0]
-        for g in range(len(data.groups))
-    ]
-    ax.set_title(
-        literal(item, 24) + (" (flagged)" if flagged else ""), fontsize=9, fontweight="bold" if flagged else None
-    )
-    if with_legend or len(found.factors) > 1:
-        ax.set_xlabel(literal(found.factors[f]), fontsize=8)
+    number = data.items.index(item)
+    factor = int(np.abs(curves.loadings[0, number]).argmax())
+
+    lines = []
+    for group in range(len(data.groups)):
+        predictor = curves.loadings[group, number, factor] * _TRAIT - curves.thresholds[group, number]
+        lines += ax.plot(_TRAIT, curves.expected(number, predictor), **line_style(group, markers=False))
+
+    title = literal(item, _LONGEST_TITLE)
+    if item in findings.flagged_items:
+        ax.set_title(f"{title} (flagged)", fontsize=9, fontweight="bold")
+    else:
+        ax.set_title(title, fontsize=9)
+    if with_legend or len(findings.factors) > 1:
+        ax.set_xlabel(literal(findings.factors[factor]), fontsize=8)
     if curves.link != "identity":
         ax.set_ylim(0, 1)
     if with_legend:
@@ -42,30 +46,37 @@ def item_curve(found: Findings, item: str, ax: Axes, with_legend: bool = True) -
     return ax
 
 
-def item_curves(found: Findings) -> Figure:
-    """Flagged items first."""
-    data = found.reading.responses
-    items = sorted(data.items, key=lambda item: item not in found.flagged_items)[:_MOST_PANELS]
+def item_curves(findings: Findings) -> Figure:
+    """A panel for each item, the flagged ones first."""
+    data = findings.reading.responses
+    flagged = findings.flagged_items
+    unflagged = [item for item in data.items if item not in flagged]
+    items = [*flagged, *unflagged][:_MOST_PANELS]
     figure, axes = panels(len(items), size=(2.4, 1.9))
     for item, ax in zip(items, axes):
-        item_curve(found, item, ax, with_legend=False)
+        item_curve(findings, item, ax, with_legend=False)
     figure.supylabel("expected score", fontsize=9)
     figure.supxlabel("trait, in SDs of the reference group", fontsize=9)
     legend(figure, axes[0].lines, data.groups)
     return figure
 
 
-def step_up(found: Findings, ax: Axes) -> Axes:
-    tests = found.tests.dropna(subset="p").sort_values("p")
-    ranks, level, p = (np.arange(1, len(tests) + 1), found.method.options.level, tests["p"].clip(lower=1e-8).to_numpy())
+def step_up(findings: Findings, ax: Axes) -> Axes:
+    """The single releases' sorted p-values, with the line under which each step-up procedure rejects."""
+    tests = findings.tests.dropna(subset="p").sort_values("p")
+    ranks = np.arange(1, len(tests) + 1)
+    p = tests["p"].clip(lower=_SMALLEST_P_DRAWN).to_numpy()
     flagged = tests["flagged"].eq(True).to_numpy()
-    handles = [
-        ax.plot(ranks[flagged], p[flagged], "o", color=COLOURS[1])[0],
-        ax.plot(ranks[~flagged], p[~flagged], "o", color=COLOURS[0], markerfacecolor="white", markersize=5)[0],
-        ax.plot(ranks, level / multipliers("bh", len(ranks)), "-", color=GUIDE["color"], linewidth=1)[0],
-        ax.plot(ranks, level / multipliers("by", len(ranks)), "--", color=GUIDE["color"], linewidth=1)[0],
-    ]
-    ax.set(yscale="log", xlabel="rank", ylabel="p-value" + (" (at least 1e-8 shown)" if (p == 1e-8).any() else ""))
-    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    legend(ax, handles, [f"flagged by {found.method.name}", "not flagged", "Benjamini-Hochberg", "Benjamini-Yekutieli"])
+    level = findings.method.options.level
+
+    handles = ax.plot(ranks[flagged], p[flagged], "o", color=COLOURS[1])
+    handles += ax.plot(ranks[~flagged], p[~flagged], "o", color=COLOURS[0], markerfacecolor="white", markersize=5)
+    handles += ax.plot(ranks, level / multipliers("bh", len(ranks)), "-", color=GREY, linewidth=1)
+    handles += ax.plot(ranks, level / multipliers("by", len(ranks)), "--", color=GREY, linewidth=1)
+    labels = [f"flagged by {findings.method.name}", "not flagged", "Benjamini-Hochberg", "Benjamini-Yekutieli"]
+
+    clipped = (p == _SMALLEST_P_DRAWN).any()
+    ax.set(yscale="log", xlabel="rank", ylabel="p-value (at least 1e-8 shown)" if clipped else "p-value")
+    whole_numbers_on_x(ax)
+    legend(ax, handles, labels)
     return ax

@@ -2,19 +2,33 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-}
+from simmi.report.common.wording import SMALLEST_P_SHOWN, printable
+
+_P_VALUE_COLUMN = re.compile(r"p|pvalue|p_\w+")
+_LARGEST_IN_FULL = 1e7  # a larger number is shown with an exponent
+_LETTER = re.compile(r"[^\W\de_]")  # but not the e of 1e+07
+# An underscore inside a word, and a bracket that starts no link, mean nothing to Markdown.
+_MARKDOWN_SPECIAL = re.compile(r"([\\|`*<>$&]|\](?=[(\[])|(?<!\w)_)")
+_LATEX_ESCAPES = str.maketrans(
+    {
+        **{character: "\\" + character for character in "&%$#_{}"},
+        **{character: f"${character}$" for character in "<>|"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+    }
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet runs a cell that starts so
+
+
+def filled(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Those of the columns that exist and hold anything."""
+    return table.filter(columns).dropna(axis=1, how="all")
 
 
 def plain(value: Any) -> Any:
@@ -27,10 +41,13 @@ def plain(value: Any) -> Any:
         return {str(key): plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [plain(inner) for inner in value]
-    return None if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)) else value
+    if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    return value
 
 
 def cell_text(value: Any, column: str = "") -> str:
+    """One value as a table shows it. The column's name tells p-values and degrees of freedom from other numbers."""
     if isinstance(value, list | tuple):
         return ", ".join(cell_text(inner, column) or "-" for inner in value)
     if isinstance(value, bool | np.bool_):
@@ -38,63 +55,88 @@ def cell_text(value: Any, column: str = "") -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float):
-        if re.fullmatch(r"p|pvalue|p_\w+", column) and value < 0.001:
-            return "<.001"
-        return f"{value:.0f}" if column.endswith("df") else f"{value:.3g}" if abs(value) >= 1e7 else f"{value:z.3f}"
-    return " ".join(str(value).split())
+        return _number_text(value, column)
+    return " ".join(printable(str(value)).split())
 
 
-def texts(table: pd.DataFrame) -> list[list[str]]:
-    """The header, then each row."""
-    header = [str(name) for name in table.columns]
-    return [
-        header,
-        *([cell_text(value, name) for value, name in zip(row, header)] for row in table.itertuples(index=False)),
-    ]
+def _number_text(value: float, column: str) -> str:
+    if value < SMALLEST_P_SHOWN and _P_VALUE_COLUMN.fullmatch(column):
+        return "<.001"
+    if column.endswith("df"):
+        return f"{value:.0f}"
+    if abs(value) >= _LARGEST_IN_FULL:
+        return f"{value:.3g}"
+    return f"{value:z.3f}"
 
 
-def is_wordy(column: list[str]) -> bool:
-    """Whether a column, without its header, reads better aligned left."""
-    return any(re.search(r"[^\W\de_]", text) for text in column)
+class TextTable(NamedTuple):
+    """A table whose every cell has been turned into printable text."""
+
+    header: list[str]
+    rows: list[list[str]]
+    left_aligned: list[bool]  # for each column: words go to the left, and numbers to the right
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "TextTable":
+        header = [printable(str(name)) for name in table.columns]
+        rows = [[cell_text(value, name) for value, name in zip(row, header)] for row in table.itertuples(index=False)]
+        has_words = [any(_LETTER.search(row[column]) for row in rows) for column in range(len(header))]
+        return cls(header, rows, has_words)
 
 
 def as_text(table: pd.DataFrame) -> str:
-    columns = [
-        [(text.ljust if is_wordy(list(column[1:])) else text.rjust)(max(map(len, column))) for text in column]
-        for column in zip(*texts(table))
-    ]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns))
+    """Columns lined up with spaces, for a terminal."""
+    header, rows, left_aligned = TextTable.of(table)
+    widths = [max(map(len, column)) for column in zip(header, *rows)]
+
+    def line(cells: list[str]) -> str:
+        padded = [
+            cell.ljust(width) if left else cell.rjust(width) for cell, width, left in zip(cells, widths, left_aligned)
+        ]
+        return "  ".join(padded).rstrip()
+
+    return "\n".join(map(line, [header, *rows]))
 
 
 def as_markdown(table: pd.DataFrame) -> str:
-    rows = [[re.sub(r"([\\|`*<>$&]|\](?=[(\[])|(?<!\w)_)", r"\\\1", text) for text in row] for row in texts(table)]
-    rule = ["---" if is_wordy(list(column[1:])) else "--:" for column in zip(*rows)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], rule, *rows[1:]])
+    header, rows, left_aligned = TextTable.of(table)
+    rule = ["---" if left else "--:" for left in left_aligned]
+
+    def line(cells: list[str]) -> str:
+        escaped = [_MARKDOWN_SPECIAL.sub(r"\\\1", cell) for cell in cells]
+        return f"| {' | '.join(escaped)} |\n"
+
+    return "".join(map(line, [header, rule, *rows]))
 
 
 def as_latex(table: pd.DataFrame) -> str:
     """It needs the booktabs and longtable packages."""
-    raw = texts(table)
-    rows = [[re.sub(r"[\\~^<>|&%$#_{}]", lambda m: _LATEX.get(m[0], "\\" + m[0]), text) for text in row] for row in raw]
-    alignment = "".join("l" if is_wordy(list(column[1:])) else "r" for column in zip(*raw))
-    header, *body = ("{}" * row[0].startswith("[") + " & ".join(row) + r" \\" for row in rows)
+    header, rows, left_aligned = TextTable.of(table)
+    alignment = "".join("l" if left else "r" for left in left_aligned)
     lines = [
         rf"\begin{{longtable}}{{{alignment}}}",
         r"\toprule",
-        header,
+        _latex_row(header),
         r"\midrule",
         r"\endhead",
-        *body,
+        *map(_latex_row, rows),
         r"\bottomrule",
+        r"\end{longtable}",
     ]
-    return "\n".join([*lines, r"\end{longtable}", ""])
+    return "\n".join(lines) + "\n"
+
+
+def _latex_row(cells: list[str]) -> str:
+    row = " & ".join(cell.translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
+    # LaTeX would take a leading bracket for an option of the line break before it.
+    return "{}" + row if row.startswith("[") else row
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
-    def inert(value: Any) -> Any:
-        return "'" + value if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    def inert(value: object) -> object:
+        return "'" + value if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
-    wordy = {name: table[name].map(inert) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
-    return table.assign(**wordy).to_csv(index=False, float_format="%.10g", lineterminator="\n").encode()
+    text_columns = {name: table[name].map(inert) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
+    return table.assign(**text_columns).to_csv(index=False, float_format="%.10g", lineterminator="\n").encode()
