@@ -10,26 +10,28 @@ from simmi.data.responses import MOST_GROUPS, MOST_ITEMS
 from simmi.data.toml import Table, validated
 from simmi.errors import InputError
 from simmi.models.diagnostics.effects import Curves
-from simmi.prediction.selection import SelectionModel
+from simmi.prediction.selection_model import SelectionModel
 
 _Variances = list[Annotated[float, Field(gt=0)]]
 
 
-class _Items(Table):
+class _ItemParameters(Table):
+    """They may stand at the top of the file, for all groups, and in any group's own table."""
+
     loadings: list[float] | None = Field(None, min_length=1, max_length=MOST_ITEMS)
     thresholds: list[float] | None = None
     intercepts: list[float] | None = None
     residual_variances: _Variances | None = None
 
 
-class _Group(_Items):
+class _Group(_ItemParameters):
     name: str | None = None
     weight: float = Field(1.0, gt=0)
     mean: float = 0.0
     variance: float = Field(1.0, gt=0)
 
 
-class _File(_Items):
+class _File(_ItemParameters):
     title: str = ""
     items: list[str] | None = None
     link: Literal["logit", "probit"] = "logit"
@@ -37,41 +39,61 @@ class _File(_Items):
     ratios: list[float] = []
     groups: list[_Group] = Field(min_length=2, max_length=MOST_GROUPS)
 
+    @property
+    def n_items(self) -> int:
+        return len(self.loadings or self.groups[0].loadings or [])
+
 
 def read_selection_model(content: Mapping[str, Any]) -> tuple[SelectionModel, list[float]]:
     """The model, and the ratios that the file asks for."""
     if "test" in content and "groups" not in content:
         raise InputError("this is a scenario, not a selection model; see simmi example millsap")
     file = validated(_File, content)
-    k = len(file.loadings or file.groups[0].loadings or [])
+    curves = _curves(file)
+    for key, given in (("items", file.items), ("item_weights", file.item_weights)):
+        if given is not None and len(given) != file.n_items:
+            raise InputError(f"{key}: it has {len(given)} values, but there are {file.n_items} loadings")
 
-    def by_group(key: str) -> np.ndarray:
-        rows = [getattr(group, key) or getattr(file, key) for group in file.groups]
-        for g, row in enumerate(rows, 1):
-            if row is None or len(row) != k:
-                raise InputError(
-                    f"{key}: group {g} needs {k or 'some'} values, its own or those at the top of the file"
-                )
-        return np.array(rows)
+    items = tuple(file.items or (f"item{number}" for number in range(1, file.n_items + 1)))
+    groups = tuple(group.name or f"g{number}" for number, group in enumerate(file.groups, 1))
+    if len(set(groups)) < len(groups) or len(set(items)) < len(items):
+        raise InputError("two groups, or two items, have the same name")
 
+    group_weights = np.array([group.weight for group in file.groups])
+    reference_loadings = curves.loadings[0, :, 0]
+    model = SelectionModel(
+        items,
+        groups,
+        group_weights=group_weights / group_weights.sum(),
+        item_weights=np.array(file.item_weights or [1.0] * file.n_items),
+        curves=curves,
+        against_trait=tuple(item for item, loading in zip(items, reference_loadings) if loading < 0),
+    )
+    return model, file.ratios
+
+
+def _curves(file: _File) -> Curves:
     tables = [file, *file.groups]
     continuous = any(table.intercepts or table.residual_variances for table in tables)
     if continuous and any(table.thresholds for table in tables):
         raise InputError("thresholds: binary items have them; continuous ones have intercepts and residual_variances")
-    loadings = by_group("loadings")[..., None]
-    means, variances, weights = np.array([(group.mean, group.variance, group.weight) for group in file.groups]).T
-    latent = (means[:, None], variances[:, None, None])
+
+    # The last axes are for the one factor.
+    loadings = _by_group(file, "loadings")[..., None]
+    means = np.array([group.mean for group in file.groups])[:, None]
+    covariances = np.array([group.variance for group in file.groups])[:, None, None]
     if continuous:
-        curves = Curves(-by_group("intercepts"), loadings, *latent, "identity", by_group("residual_variances"))
-    else:
-        curves = Curves(by_group("thresholds"), loadings, *latent, file.link)
-    for key in ("items", "item_weights"):
-        if (given := getattr(file, key)) is not None and len(given) != k:
-            raise InputError(f"{key}: it has {len(given)} values, but there are {k} loadings")
-    items = tuple(file.items or (f"item{j + 1}" for j in range(k)))
-    groups = tuple(group.name or f"g{g}" for g, group in enumerate(file.groups, 1))
-    if len(set(groups)) < len(groups) or len(set(items)) < k:
-        raise InputError("two groups, or two items, have the same name")
-    return SelectionModel(
-        items, groups, weights / weights.sum(), np.array(file.item_weights or [1.0] * k), curves
-    ), file.ratios
+        thresholds = -_by_group(file, "intercepts")
+        return Curves(thresholds, loadings, means, covariances, "identity", _by_group(file, "residual_variances"))
+    return Curves(_by_group(file, "thresholds"), loadings, means, covariances, file.link)
+
+
+def _by_group(file: _File, key: str) -> np.ndarray:
+    """The (groups, items) values of one item parameter."""
+    rows = [getattr(group, key) or getattr(file, key) for group in file.groups]
+    for number, row in enumerate(rows, 1):
+        if row is None or len(row) != file.n_items:
+            raise InputError(
+                f"{key}: group {number} needs {file.n_items or 'some'} values, its own or those at the top of the file"
+            )
+    return np.array(rows)

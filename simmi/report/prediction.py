@@ -12,78 +12,93 @@ from simmi.report.common.tables import filled
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MODEL_COLUMNS = ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "problem"]
+_POINTS_IN_A_GROUP = 400  # about this many people are drawn, since more only blacken the plot
+_LINE_ENDS = [0.005, 0.995]  # quantiles of the group's predictor
+
 
 def verdict(bias: Bias) -> str:
+    one_predictor = len(bias.predictors) == 1
+    measurement = _measurement_with_one_predictor(bias) if one_predictor else _measurement(bias)
+    return f"Verdict at level {bias.level:g}. {_prediction(bias)} {measurement}"
+
+
+def _prediction(bias: Bias) -> str:
     if bias.predictive_invariance:
-        predictive = "Predictive invariance holds: the regressions' slopes and intercepts do not differ"
+        text = "Predictive invariance holds: the regressions' slopes and intercepts do not differ."
     else:
-        predictive = (
-            "Predictive invariance fails: the regressions' "
-            f"{'intercepts' if bias.test_holds('slopes') else 'slopes'} differ"
+        unequal = "intercepts" if bias.test_holds("slopes") else "slopes"
+        text = f"Predictive invariance fails: the regressions' {unequal} differ."
+    return text if bias.test_holds("bartlett") else f"{text} Their residual variances differ."
+
+
+def _measurement_with_one_predictor(bias: Bias) -> str:
+    outcome = "fails: the strict model is rejected" if bias.measurement_invariance is False else "is undecided"
+    return (
+        f"Measurement invariance {outcome}. "
+        "With one predictor, Case One (a fair test) and Case Two (a biased one) fit identically, "
+        "so the data cannot tell them apart; that takes at least two predictors."
+    )
+
+
+def _measurement(bias: Bias) -> str:
+    if bias.measurement_invariance is None:
+        return "Measurement invariance is undecided: the strict model has no admissible solution."
+    if bias.measurement_invariance:
+        holds = "Measurement invariance holds: the strict model fits."
+        if bias.predictive_invariance or not bias.model_holds("case_one"):
+            return holds
+        return (
+            f"{holds} This is Millsap's Case One: "
+            "a fair test gives unequal intercepts because the groups' means differ."
         )
-    predictive += "." if bias.test_holds("bartlett") else ". Their residual variances differ."
-    measured = bias.measurement_invariance
-    if len(bias.reading.responses.items) == 2:
-        measurement = (
-            "Measurement invariance fails: the strict model is rejected. "
-            if measured is False
-            else "Measurement invariance is undecided. "
-        ) + (
-            "With one predictor, Case One (a fair test) and Case Two (a biased one) fit identically, so the data "
-            "cannot tell them apart; that takes at least two predictors."
-        )
-    elif measured:
-        measurement = "Measurement invariance holds: the strict model fits."
-        if not bias.predictive_invariance and bias.model_holds("case_one"):
-            measurement += (
-                " This is Millsap's Case One: a fair test gives unequal intercepts because the groups' means differ."
-            )
-    elif measured is None:
-        measurement = "Measurement invariance is undecided: the strict model has no admissible solution."
-    else:
-        measurement = "Measurement invariance fails."
-        if bias.model_holds("case_two"):
-            measurement += " The model with biased predictor intercepts fits"
-            hidden = bias.predictive_invariance
-            measurement += (
-                ": this is Millsap's Case Two, in which equal regressions hide a biased test." if hidden else "."
-            )
-    return f"Verdict at level {bias.level:g}. {predictive} {measurement}"
+    if not bias.model_holds("case_two"):
+        return "Measurement invariance fails."
+    explained = "Measurement invariance fails. The model with biased predictor intercepts fits"
+    if bias.predictive_invariance:
+        return f"{explained}: this is Millsap's Case Two, in which equal regressions hide a biased test."
+    return f"{explained}."
 
 
 def summary(bias: Bias) -> list[Block]:
-    criterion, *predictors = bias.reading.responses.items
+    reference = bias.reading.responses.groups[0]
     return [
         Lead(verdict(bias)),
-        f"Criterion: {criterion}. Predictors: {', '.join(predictors)}. {account(bias.reading)}",
+        f"Criterion: {bias.criterion}. Predictors: {', '.join(bias.predictors)}. {account(bias.reading)}",
         Heading("Regressions"),
         bias.regressions,
         bias.regression_tests,
         Heading("Factor models"),
-        filled(bias.models, ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "problem"]),
+        filled(bias.models, _MODEL_COLUMNS),
         bias.lr_tests,
-        "The difference in regression intercepts from "
-        f"{bias.reading.responses.groups[0]} that each case implies (equation 13):",
+        f"The difference in regression intercepts from {reference} that each case implies (equation 13):",
         bias.implied,
     ]
 
 
 def regressions(bias: Bias, ax: "Axes") -> "Axes":
-    """With several predictors, against their common composite."""
+    """Each group's people and regression line. Several predictors are drawn as one composite."""
     from simmi.report.common.figures import legend, line_style, literal
 
-    data, lines = bias.reading.responses, []
-    single, slopes = len(data.items) == 2, bias.details["regression"]["ols"]["common"]["slopes"]
-    for g in range(len(data.groups)):
-        criterion, *predictors = data.of_group(g).scores
-        x = predictors[0] if single else slopes @ np.array(predictors)
-        style, shown = line_style(g, markers=False), slice(None, None, max(1, len(x) // 400))
-        ax.scatter(x[shown], criterion[shown], s=7, alpha=0.25, color=style["color"], linewidths=0)
-        ends = np.quantile(x, [0.005, 0.995])
-        lines += ax.plot(ends, np.polyval(np.polyfit(x, criterion, 1), ends), **style)
-    ax.set(
-        xlabel=literal(data.items[1]) if single else "predictors, weighted by the common slopes",
-        ylabel=literal(data.items[0]),
-    )
+    data = bias.reading.responses
+    if len(bias.predictors) == 1:
+        weights = np.ones(1)
+        ax.set_xlabel(literal(bias.predictors[0]))
+    else:
+        weights = bias.details["regression"]["ols"]["common"]["slopes"]
+        ax.set_xlabel("predictors, weighted by the common slopes")
+    ax.set_ylabel(literal(bias.criterion))
+
+    lines = []
+    for group in range(len(data.groups)):
+        scores = data.of_group(group).scores
+        criterion = scores[0]
+        composite = weights @ scores[1:]
+        style = line_style(group, markers=False)
+        stride = max(1, len(criterion) // _POINTS_IN_A_GROUP)
+        ax.scatter(composite[::stride], criterion[::stride], s=7, alpha=0.25, color=style["color"], linewidths=0)
+        slope, intercept = np.polyfit(composite, criterion, deg=1)
+        ends = np.quantile(composite, _LINE_ENDS)
+        lines += ax.plot(ends, intercept + slope * ends, **style)
     legend(ax, lines, data.groups)
     return ax

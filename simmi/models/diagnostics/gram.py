@@ -1,15 +1,20 @@
-"""Large cross-products, a slab of rows at a time."""
+"""Large cross-products, a slab at a time, so that the whole matrix of terms is never in memory."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+_MOST_DOUBLE_PRECISION_PRODUCTS = 2e10  # about a second's work; single precision halves the time beyond it
+_TERMS_IN_A_SLAB = 8_000_000  # 64 MB in double precision
+_FEWEST_PATTERNS_IN_A_SLAB = 256  # with fewer, adding the slab's result costs as much as computing it
 
-def gram(terms: Callable[[slice, type], np.ndarray], rows: int, width: int) -> np.ndarray:
-    """T T' for the (width, rows) matrix whose columns `terms` makes. Very large ones use single precision."""
-    kind = np.float32 if rows * width**2 > 2e10 else np.float64
-    summed, step = np.zeros((width, width)), max(256, 8_000_000 // width)
-    for start in range(0, rows, step):
-        slab = terms(slice(start, start + step), kind)
-        summed += slab @ slab.T
-    return summed
+
+def gram(terms: Callable[[slice, type], np.ndarray], n_patterns: int, n_terms: int) -> np.ndarray:
+    """T T', where T is the (terms, patterns) matrix of which `terms(patterns, dtype)` gives some columns."""
+    dtype = np.float32 if n_patterns * n_terms**2 > _MOST_DOUBLE_PRECISION_PRODUCTS else np.float64
+    patterns_in_a_slab = max(_FEWEST_PATTERNS_IN_A_SLAB, _TERMS_IN_A_SLAB // n_terms)
+    products = np.zeros((n_terms, n_terms))
+    for start in range(0, n_patterns, patterns_in_a_slab):
+        slab = terms(slice(start, start + patterns_in_a_slab), dtype)
+        products += slab @ slab.T
+    return products

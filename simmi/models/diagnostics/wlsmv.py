@@ -1,141 +1,174 @@
 """One group's factor model on tetrachoric correlations, by diagonally weighted least squares.
 
-The test is the scaled and shifted one (Asparouhov and Muthen, 2010) that Mplus calls WLSMV.
-A correlation uses everyone who answered both items.
+The test is the scaled and shifted one (Asparouhov and Muthén, 2010) that Mplus calls WLSMV.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from simmi.data.responses import MISSING
 from simmi.errors import NoSolution
-from simmi.models.diagnostics.bivariate import both_below, density
 from simmi.models.diagnostics.fit_indices import chi_square_fit
-from simmi.models.diagnostics.gram import gram
+from simmi.models.diagnostics.tetrachoric import Tetrachorics, tetrachorics
 
 MOST_ITEMS = 100  # the correlations' covariance matrix grows as the fourth power
 
+_COMPONENT_TO_FACTOR = 0.85  # a principal component's loadings overstate a factor's
+_STARTING_CORRELATION = 0.3
+_RUNAWAY = 10  # loadings and correlations lie within 1, so a fit that ends beyond this has no minimum
+
+
+class _Factors(NamedTuple):
+    loadings: np.ndarray  # (items, factors), standardised
+    correlations: np.ndarray
+
+    @property
+    def admissible(self) -> bool:
+        communalities = (self.loadings @ self.correlations * self.loadings).sum(axis=1)
+        return bool((communalities <= 1).all() and np.abs(self.correlations).max() <= 1)
+
+
+class _Fit(NamedTuple):
+    factors: _Factors
+    residuals: np.ndarray  # weighted, for each pair of items
+    jacobian: np.ndarray  # of those, by each parameter
+
 
 def fit_wlsmv(answers: np.ndarray, counts: np.ndarray, loads: np.ndarray) -> dict[str, Any]:
-    """From (patterns, items) answers. Items that do not vary in this group are left out, as NaN."""
-    k, n = answers.shape[1], counts.sum()
-    if k > MOST_ITEMS:
-        raise NoSolution(f"it is computed for up to {MOST_ITEMS} items")
-    right, seen = np.ascontiguousarray(answers.T == 1), np.ascontiguousarray(answers.T != MISSING)
-    ones, answered = right @ counts, seen @ counts
-    varies = (ones > 0) & (ones < answered)
-    i, j, rho, covariance = _tetrachorics(right, seen & varies[:, None], counts)
-    loads = loads & varies[:, None]
-    df = len(rho) - int(loads.sum()) - loads.shape[1] * (loads.shape[1] - 1) // 2
-    if df < 0:
-        raise NoSolution("too few items vary in this group")
-    weights = 1 / np.sqrt(covariance.diagonal())
-    loadings, correlations, residuals, jacobian = _least_squares(i, j, rho, weights, loads)
+    """The fit as JSON holds it, from (patterns, items) answers and the people with each pattern.
 
-    # The weighted residuals' covariance gives the statistic's mean and variance.
-    basis = np.linalg.qr(jacobian)[0]
-    covariance *= weights * weights[:, None]
-    along = covariance @ basis
-    inner = basis.T @ along
-    trace = covariance.trace() - inner.trace()
-    square = np.vdot(covariance, covariance) - 2 * np.vdot(along, along) + np.vdot(inner, inner)
-    scaling = np.sqrt(square / df) if df else 1.0
-    shift, discrepancy = df - trace / scaling if df else 0.0, residuals @ residuals
-    tetrachoric = np.where(np.eye(k, dtype=bool), 1.0, np.nan)
-    tetrachoric[i, j] = tetrachoric[j, i] = rho
+    `loads` says which (items, factors) loadings are free. Items that do not vary in this group are left out, as NaN.
+    """
+    n_items, n_factors = loads.shape
+    if n_items > MOST_ITEMS:
+        raise NoSolution(f"it is computed for up to {MOST_ITEMS} items")
+    right = np.ascontiguousarray(answers.T == 1)
+    answered = np.ascontiguousarray(answers.T != MISSING)
     with np.errstate(invalid="ignore"):
-        thresholds = np.where(varies, -ndtri(ones / answered), np.nan)
+        share_right = (right @ counts) / (answered @ counts)
+    varies = (share_right > 0) & (share_right < 1)
+    loads = loads & varies[:, None]
+
+    pairs = tetrachorics(right, answered & varies[:, None], counts)
+    df = len(pairs.correlations) - int(loads.sum()) - n_factors * (n_factors - 1) // 2
+    if df < 0 or (loads.sum(axis=0) < 2).any():
+        raise NoSolution("too few items vary in this group")
+    weights = 1 / np.sqrt(pairs.covariance.diagonal())
+    fit = _Problem(pairs, weights, loads).solve()
+    factors = _oriented(fit.factors, loads)
+    scaling, shift = _scaling_and_shift(pairs.covariance, weights, fit.jacobian, df)
+
+    people = counts.sum()
+    discrepancy = fit.residuals @ fit.residuals
     return {
-        "dwls": chi_square_fit((n - 1) * discrepancy, df, n - 1) | {"p": np.nan},
-        "wlsmv": chi_square_fit((n - 1) * discrepancy / scaling + shift, df, n - 1),
-        "wlsmv_mimic_mplus": chi_square_fit(n * discrepancy / scaling + shift, df, n - 1),
+        # The unadjusted statistic is not distributed as chi-square, so it has no p-value.
+        "dwls": chi_square_fit((people - 1) * discrepancy, df, people - 1) | {"p": np.nan},
+        "wlsmv": chi_square_fit((people - 1) * discrepancy / scaling + shift, df, people - 1),
+        "wlsmv_mimic_mplus": chi_square_fit(people * discrepancy / scaling + shift, df, people - 1),
         "scaling_factor": scaling,
         "shift": shift,
-        "loadings": np.where(varies[:, None], loadings, np.nan),
-        "factor_correlations": correlations,
-        "thresholds": thresholds,
-        "tetrachoric": tetrachoric,
-        "admissible": bool(
-            ((loadings @ correlations * loadings).sum(axis=1) <= 1).all() and np.abs(correlations).max() <= 1
-        ),
+        "loadings": np.where(varies[:, None], factors.loadings, np.nan),
+        "factor_correlations": factors.correlations,
+        "thresholds": np.where(varies, -ndtri(share_right), np.nan),
+        "tetrachoric": pairs.matrix(n_items, absent=np.nan),
+        "admissible": factors.admissible,
     }
 
 
-def _tetrachorics(right: np.ndarray, seen: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The pairs that have one, their correlations, and n times those correlations' covariance matrix."""
-    k, patterns = right.shape
-    both = np.vstack([right & seen, seen])
-    sums = gram(lambda part, kind: both[:, part] * np.sqrt(counts[part]), patterns, 2 * k).round()
-    i, j = np.triu_indices(k, 1)
-    people, first, second, joint = sums[k + i, k + j], sums[i, k + j], sums[k + i, j], sums[i, j]
-    usable = (first > 0) & (first < people) & (second > 0) & (second < people)
-    i, j, people, first, second, joint = (x[usable] for x in (i, j, people, first, second, joint))
-    # An empty cell would give a correlation of 1. As lavaan does, it gets half a person, at fixed margins.
-    joint = np.clip(joint, np.maximum(0, first + second - people) + 0.5, np.minimum(first, second) - 0.5)
-    first, second, joint = first / people, second / people, joint / people
-    h, g, rho = ndtri(first), ndtri(second), np.zeros(len(i))
-    for halving in range(1, 46):
-        rho += np.where(both_below(h, g, rho) < joint, 1, -1) / 2**halving
-
-    root = np.sqrt(1 - rho**2)
-    by_first, by_second = ndtr((g - rho * h) / root), ndtr((h - rho * g) / root)
-    scale = counts.sum() / people / density(h, g, rho)
-    constant = by_first * first + by_second * second - joint
-    complete = seen[seen.any(axis=1)].all()
-
-    def influence(part: slice, kind: type) -> np.ndarray:
-        y: np.ndarray = right[:, part].astype(kind)
-        a, b, c, d = (x[:, None].astype(kind) for x in (by_first, by_second, constant, scale))
-        terms = y[j] - a
-        terms *= y[i]
-        terms += c - b * y[j]
-        terms *= d
-        terms *= np.sqrt(counts[part] / counts.sum()).astype(kind)
-        return terms if complete else terms * (seen[i, part] & seen[j, part])
-
-    return i, j, rho, gram(influence, patterns, max(len(i), 1)) if len(i) else np.empty((0, 0))
-
-
-def _least_squares(
-    i: np.ndarray, j: np.ndarray, rho: np.ndarray, weights: np.ndarray, loads: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Loadings, factor correlations, and the weighted residuals and Jacobian, by Levenberg-Marquardt."""
-    from scipy.optimize import least_squares
-
-    (k, q), (items, factors) = loads.shape, loads.nonzero()
-    e, f = np.triu_indices(q, 1)
-
-    def unpack(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        loadings, correlations = np.zeros((k, q)), np.eye(q)
-        loadings[loads], correlations[e, f], correlations[f, e] = (x[: len(items)], x[len(items) :], x[len(items) :])
-        return loadings, correlations
-
-    def residuals(x: np.ndarray) -> np.ndarray:
-        loadings, correlations = unpack(x)
-        return ((loadings @ correlations @ loadings.T)[i, j] - rho) * weights
-
-    def jacobian(x: np.ndarray) -> np.ndarray:
-        loadings, correlations = unpack(x)
-        reach = (loadings @ correlations)[:, factors]
-        by_loading = (i[:, None] == items) * reach[j] + (j[:, None] == items) * reach[i]
-        by_correlation = loadings[i][:, e] * loadings[j][:, f] + loadings[i][:, f] * loadings[j][:, e]
-        return np.hstack([by_loading, by_correlation]) * weights[:, None]
-
-    matrix, start = np.eye(k), np.zeros((k, q))
-    matrix[i, j] = matrix[j, i] = rho
+def _oriented(factors: _Factors, loads: np.ndarray) -> _Factors:
+    """Each factor pointing the way of most of its items, or in a tie the way of its first."""
+    signs = np.ones(loads.shape[1])
     for factor, members in enumerate(loads.T):
-        if members.sum() < 2:
-            raise NoSolution("too few items vary in this group")
-        roots, vectors = np.linalg.eigh(matrix[np.ix_(members, members)])
-        start[members, factor] = 0.85 * vectors[:, -1] * np.copysign(roots[-1] ** 0.5, vectors[:, -1].sum())
-    start /= np.maximum(loads.sum(axis=1), 1)[:, None]
-    fit = least_squares(
-        residuals, np.append(start[loads], [0.3] * len(e)), jacobian, method="lm", xtol=1e-12, ftol=1e-13
-    )
-    if not fit.success or np.abs(fit.x).max() > 10:
-        raise NoSolution("it did not converge")
-    loadings, correlations = unpack(fit.x)
-    sign = np.where(loadings.sum(axis=0) < 0, -1, 1)
-    return loadings * sign, correlations * sign * sign[:, None], fit.fun, jacobian(fit.x)
+        directions = np.sign(factors.loadings[members, factor])
+        if (directions.sum() or directions[0]) < 0:
+            signs[factor] = -1
+    return _Factors(factors.loadings * signs, factors.correlations * np.outer(signs, signs))
+
+
+def _scaling_and_shift(
+    covariance: np.ndarray,
+    weights: np.ndarray,
+    jacobian: np.ndarray,
+    df: int,
+) -> tuple[float, float]:
+    """What gives statistic / scaling + shift the mean and variance of a chi-square. It overwrites `covariance`.
+
+    With C the weighted correlations' covariance matrix, and U the projection off the Jacobian's columns, the
+    statistic has mean tr(UC) and variance 2 tr(UCUC). U = I - QQ' is too large to be worth forming.
+    """
+    if not df:
+        return 1.0, 0.0
+    covariance *= np.outer(weights, weights)
+    basis = np.linalg.qr(jacobian).Q
+    one_sided = covariance @ basis  # CQ
+    two_sided = basis.T @ one_sided  # Q'CQ
+    mean = covariance.trace() - two_sided.trace()
+    half_variance = np.vdot(covariance, covariance) - 2 * np.vdot(one_sided, one_sided) + np.vdot(two_sided, two_sided)
+    scaling = np.sqrt(half_variance / df)
+    return scaling, df - mean / scaling
+
+
+class _Problem:
+    """Weighted least squares over a vector of the free loadings and then the factors' correlations."""
+
+    def __init__(self, pairs: Tetrachorics, weights: np.ndarray, loads: np.ndarray) -> None:
+        self.pairs = pairs
+        self.weights = weights
+        self.loads = loads
+        self.n_factors = loads.shape[1]
+        self.factor_pairs = np.triu_indices(self.n_factors, 1)
+
+    def solve(self) -> _Fit:
+        """By Levenberg-Marquardt."""
+        from scipy.optimize import least_squares
+
+        result = least_squares(self.residuals, self.start(), self.jacobian, method="lm", xtol=1e-12, ftol=1e-13)
+        if not result.success or np.abs(result.x).max() > _RUNAWAY:
+            raise NoSolution("it did not converge")
+        return _Fit(self.unpack(result.x), result.fun, self.jacobian(result.x))
+
+    def start(self) -> np.ndarray:
+        """Each factor from the first principal component of its items, with a shared item's loading shared out."""
+        observed = self.pairs.matrix(len(self.loads), absent=0.0)
+        loadings = np.zeros(self.loads.shape)
+        for factor, members in enumerate(self.loads.T):
+            eigenvalues, eigenvectors = np.linalg.eigh(observed[np.ix_(members, members)])
+            component = eigenvectors[:, -1]
+            length = np.copysign(eigenvalues[-1] ** 0.5, component.sum())
+            loadings[members, factor] = _COMPONENT_TO_FACTOR * component * length
+        loadings /= np.maximum(self.loads.sum(axis=1), 1)[:, None]
+        # Reversed items can leave two factors pointing apart, and then their correlation starts negative.
+        between_factors = loadings.T @ (observed - np.eye(len(observed))) @ loadings
+        correlations = np.copysign(_STARTING_CORRELATION, between_factors[self.factor_pairs])
+        return np.append(loadings[self.loads], correlations)
+
+    def unpack(self, parameters: np.ndarray) -> _Factors:
+        n_loadings = self.loads.sum()
+        loadings = np.zeros(self.loads.shape)
+        loadings[self.loads] = parameters[:n_loadings]
+        above_diagonal = np.zeros((self.n_factors, self.n_factors))
+        above_diagonal[self.factor_pairs] = parameters[n_loadings:]
+        return _Factors(loadings, np.eye(self.n_factors) + above_diagonal + above_diagonal.T)
+
+    def residuals(self, parameters: np.ndarray) -> np.ndarray:
+        loadings, correlations = self.unpack(parameters)
+        implied = loadings @ correlations @ loadings.T
+        return (implied[self.pairs.first, self.pairs.second] - self.pairs.correlations) * self.weights
+
+    def jacobian(self, parameters: np.ndarray) -> np.ndarray:
+        loadings, correlations = self.unpack(parameters)
+        first = self.pairs.first
+        second = self.pairs.second
+
+        # A loading of one item of a pair moves their correlation by the other's correlation with that factor.
+        item_of_loading, factor_of_loading = self.loads.nonzero()
+        with_factor = (loadings @ correlations)[:, factor_of_loading]
+        by_loading = (first[:, None] == item_of_loading) * with_factor[second]
+        by_loading += (second[:, None] == item_of_loading) * with_factor[first]
+
+        one, other = self.factor_pairs
+        by_correlation = loadings[first][:, one] * loadings[second][:, other]
+        by_correlation += loadings[first][:, other] * loadings[second][:, one]
+        return np.hstack([by_loading, by_correlation]) * self.weights[:, None]

@@ -13,13 +13,24 @@ from simmi.errors import NoSolution
 from simmi.models.linear.ladder import normal_loglik
 from simmi.models.linear.model import LinearModel
 
-# name: (equal intercepts, equal slopes, equal residual variances)
+_MOST_ITERATIONS = 5000
+_SETTLED = 1e-10  # the largest relative change in a residual variance that counts as none
+
+
+class Equal(NamedTuple):
+    """What a regression holds equal across groups."""
+
+    intercepts: bool = False
+    slopes: bool = False
+    variances: bool = False
+
+
 REGRESSIONS = {
-    "free": (False, False, False),
-    "slopes": (False, True, False),
-    "slopes_intercepts": (True, True, False),
-    "all_equal": (True, True, True),
-    "residual_variances": (False, False, True),
+    "free": Equal(),
+    "slopes": Equal(slopes=True),
+    "slopes_intercepts": Equal(intercepts=True, slopes=True),
+    "all_equal": Equal(intercepts=True, slopes=True, variances=True),
+    "residual_variances": Equal(variances=True),
 }
 
 
@@ -28,63 +39,95 @@ class RegressionFit(NamedTuple):
     squares: np.ndarray  # each group's residual sum of squares
     variances: np.ndarray  # maximum-likelihood estimates
     loglik: float
-    n_coefficients: int
+    n_coefficients: int  # distinct ones
+    n_parameters: int  # those and the distinct variances
 
 
 class Test(NamedTuple):
     statistic: float
     df: int
     pvalue: float
-    error_df: int | None = None
+    error_df: int | None = None  # of an F test
 
 
 class Regressions:
-    def __init__(self, model: LinearModel) -> None:
-        self.sizes, means = model.problem.sizes, model.problem.means
-        self.groups, self.k = means.shape
-        # Sums of products of (1, predictors, criterion).
-        padded = np.column_stack([np.ones(self.groups), np.roll(means, -1, axis=1)])
-        products = padded[:, :, None] * padded[:, None, :]
-        products[:, 1:, 1:] += np.roll(model.problem.covariances, -1, axis=(1, 2))
-        self.products = products * self.sizes[:, None, None]
+    """The fits and tests of one data set. With equal variances, a fit is ordinary least squares."""
 
-    def fit(self, equal_intercepts: bool, equal_slopes: bool, equal_variances: bool) -> RegressionFit:
-        """Maximum likelihood, by alternating weighted least squares and variances."""
-        own = np.arange(self.groups * self.k).reshape(self.groups, self.k)
-        labels = np.where([equal_intercepts] + [equal_slopes] * (self.k - 1), own[0], own)
-        design = (labels[:, :, None] == np.unique(labels)).astype(float)
-        normal = design.transpose(0, 2, 1) @ self.products[:, :-1, :-1] @ design
-        target = np.einsum("gis,gi->gs", design, self.products[:, :-1, -1])
-        variances = np.ones(self.groups)
-        for _ in range(5000):
-            coefficients = design @ np.linalg.solve(np.tensordot(1 / variances, normal, 1), 1 / variances @ target)
-            contrast = np.column_stack([-coefficients, np.ones(self.groups)])
-            squares = np.einsum("gi,gij,gj->g", contrast, self.products, contrast)
-            earlier, variances = variances, squares / self.sizes
-            if equal_variances:
-                variances = np.full(self.groups, squares.sum() / self.sizes.sum())
-            if equal_variances or np.abs(variances / earlier - 1).max() < 1e-10:
-                loglik = normal_loglik(self.sizes, np.log(variances), 1)
-                return RegressionFit(coefficients, squares, variances, loglik, design.shape[2])
-        raise NoSolution("a regression did not converge")
+    def __init__(self, model: LinearModel) -> None:
+        self.sizes = model.problem.sizes
+        self.n_groups = len(self.sizes)
+        self.n_predictors = model.problem.means.shape[1] - 1
+
+        # Each group's sums of products of (1, predictors, criterion). Rolling puts the criterion last.
+        means = np.column_stack([np.ones(self.n_groups), np.roll(model.problem.means, -1, axis=1)])
+        mean_products = means[:, :, None] * means[:, None, :]
+        mean_products[:, 1:, 1:] += np.roll(model.problem.covariances, -1, axis=(1, 2))
+        self.products = mean_products * self.sizes[:, None, None]
+        self.predictor_products = self.products[:, :-1, :-1]  # X'X
+        self.criterion_products = self.products[:, :-1, -1]  # X'y
+
+    @property
+    def error_dfs(self) -> np.ndarray:
+        """Of each group's separate regression."""
+        return self.sizes - (1 + self.n_predictors)
+
+    def fit(self, equal: Equal) -> RegressionFit:
+        """Maximum likelihood, by alternating weighted least squares and variances (Oberhofer and Kmenta, 1974)."""
+        ties = self._ties(equal)
+        # Each group's share of the normal equations for the distinct coefficients.
+        left_sides = ties.transpose(0, 2, 1) @ self.predictor_products @ ties
+        right_sides = np.einsum("gcd,gc->gd", ties, self.criterion_products)
+
+        variances = np.ones(self.n_groups)
+        for _ in range(_MOST_ITERATIONS):
+            weights = 1 / variances
+            coefficients = ties @ np.linalg.solve(np.tensordot(weights, left_sides, axes=1), weights @ right_sides)
+            squares = self._residual_squares(coefficients)
+            if equal.variances:
+                variances = np.full(self.n_groups, squares.sum() / self.sizes.sum())
+                break
+            previous = variances
+            variances = squares / self.sizes
+            if np.abs(variances / previous - 1).max() < _SETTLED:
+                break
+        else:
+            raise NoSolution("a regression did not converge")
+
+        loglik = normal_loglik(self.sizes, np.log(variances), 1)
+        n_coefficients = ties.shape[2]
+        n_variances = 1 if equal.variances else self.n_groups
+        return RegressionFit(coefficients, squares, variances, loglik, n_coefficients, n_coefficients + n_variances)
+
+    def _ties(self, equal: Equal) -> np.ndarray:
+        """(groups, coefficients, distinct coefficients): 1 where a group's coefficient is that distinct one."""
+        is_shared = [equal.intercepts] + [equal.slopes] * self.n_predictors
+        untied = np.arange(self.n_groups * len(is_shared)).reshape(self.n_groups, -1)
+        labels = np.where(is_shared, untied[0], untied)
+        return (labels[:, :, None] == np.unique(labels)).astype(float)
+
+    def _residual_squares(self, coefficients: np.ndarray) -> np.ndarray:
+        to_residual = np.column_stack([-coefficients, np.ones(self.n_groups)])  # from (1, predictors, criterion)
+        return np.einsum("gi,gij,gj->g", to_residual, self.products, to_residual)
 
     @cached_property
     def separate(self) -> RegressionFit:
-        return self.fit(False, False, True)
+        return self.fit(Equal(variances=True))
 
     @cached_property
     def parallel(self) -> RegressionFit:
-        return self.fit(False, True, True)
+        return self.fit(Equal(slopes=True, variances=True))
 
     @cached_property
     def common(self) -> RegressionFit:
-        return self.fit(True, True, True)
+        return self.fit(Equal(intercepts=True, slopes=True, variances=True))
 
     def f_test(self, restricted: RegressionFit, general: RegressionFit) -> Test:
+        """The extra-sum-of-squares test of two nested least-squares fits."""
         df = general.n_coefficients - restricted.n_coefficients
         error_df = int(self.sizes.sum()) - general.n_coefficients
-        ratio = max(0.0, restricted.squares.sum() / general.squares.sum() - 1) * error_df / df
-        return Test(float(ratio), df, float(fdtrc(df, error_df, ratio)), error_df)
+        relative_increase = max(0.0, restricted.squares.sum() / general.squares.sum() - 1)
+        statistic = relative_increase * error_df / df
+        return Test(float(statistic), df, float(fdtrc(df, error_df, statistic)), error_df)
 
     def slopes(self) -> Test:
         return self.f_test(self.parallel, self.separate)
@@ -96,7 +139,12 @@ class Regressions:
         return self.f_test(self.common, self.separate)
 
     def bartlett(self) -> Test:
-        squares, df = self.separate.squares, self.sizes - self.k
-        statistic = df.sum() * np.log(squares.sum() / df.sum()) - df @ np.log(squares / df)
-        statistic = max(0.0, statistic / (1 + ((1 / df).sum() - 1 / df.sum()) / (3 * (self.groups - 1))))
-        return Test(float(statistic), self.groups - 1, float(chdtrc(self.groups - 1, statistic)))
+        """Bartlett's (1937) test that the separate regressions have equal residual variances."""
+        squares = self.separate.squares
+        error_dfs = self.error_dfs
+        total_df = error_dfs.sum()
+        df = self.n_groups - 1
+        uncorrected = total_df * np.log(squares.sum() / total_df) - error_dfs @ np.log(squares / error_dfs)
+        correction = 1 + ((1 / error_dfs).sum() - 1 / total_df) / (3 * df)
+        statistic = max(0.0, uncorrected / correction)
+        return Test(float(statistic), df, float(chdtrc(df, statistic)))

@@ -2,14 +2,14 @@
 
 from simmi.analysis.examine import names_of
 from simmi.analysis.findings import Findings
-from simmi.report.common.wording import in_words
+from simmi.report.common.wording import in_words, reversal
 
 _LEANS_TOWARDS_DIF = 0.5  # evidence above this makes DIF more likely than not
 
 
 def cautions(findings: Findings) -> list[str]:
     remarks = [
-        _reversed_items(findings),
+        reversal(getattr(findings, "reversed_items", ())),
         *_notes_on_tests(findings),
         _thresholds_never_tied(findings),
         _near_misses(findings),
@@ -19,14 +19,6 @@ def cautions(findings: Findings) -> list[str]:
         _assumption_of_clean_majority(findings),
     ]
     return [remark for remark in remarks if remark]
-
-
-def _reversed_items(findings: Findings) -> str:
-    names = list(getattr(findings, "reversed_items", ()))
-    if not names:
-        return ""
-    subject = "it points" if len(names) == 1 else "they point"
-    return f"Total scores count {in_words(names)} in reverse, since {subject} against the trait."
 
 
 def _notes_on_tests(findings: Findings) -> list[str]:

@@ -1,6 +1,7 @@
 """Small pieces of English, and users' text made safe to show."""
 
 import re
+from collections.abc import Sequence
 
 SMALLEST_P_SHOWN = 0.001
 
@@ -37,6 +38,14 @@ def in_words(words: list[str], most: int = 15) -> str:
 def sentences(*parts: str) -> str:
     """A paragraph of the parts that are not empty."""
     return " ".join(part for part in parts if part)
+
+
+def reversal(items: Sequence[str]) -> str:
+    """The sentence that names the reverse-keyed items, if there are any."""
+    if not items:
+        return ""
+    subject = "it points" if len(items) == 1 else "they point"
+    return f"Total scores count {in_words(list(items))} in reverse, since {subject} against the trait."
 
 
 def p_text(p: float) -> str:
