@@ -3,20 +3,26 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from simmi.data.responses import MOST_ANSWERS
-from simmi.errors import InputError
+from simmi.errors import InputError, option
 from simmi.methods.catalogue import Method
 from simmi.simulation.generating.generator import Generator
 from simmi.simulation.generating.population import DIF_SIZES
 from simmi.simulation.scenarios.scenario import Cell, Scenario
 
-MEASURES = {"parameter": "power", "any": "any_power", "all": "all_power"}
-SMALLEST_GROUP, LARGEST_GROUP = 20, 200_000
+DifSizes: TypeAlias = dict[str, Any]  # keys of a scenario's [dif], each with a number or (nested) lists of them
+
+MEASURES = {"parameter": "power", "any": "any_power", "all": "all_power"}  # as typed: the summary's column
+SMALLEST_GROUP = 20
+LARGEST_GROUP = 200_000
+_MOST_ANSWERS_TRIED = 0.2 * MOST_ANSWERS  # in one data set, since a plan simulates thousands
 _LARGEST_DIF = 4.0
+_DIF_RANGE = 1000  # the largest DIF that is tried, over the smallest
+_RATIO = "discrimination_ratio"  # the one DIF size that is not a difference, and so scales as its logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,61 +37,68 @@ class Design:
     @property
     def n_limits(self) -> tuple[float, float]:
         """Of the reference group, such that every group is within the limits."""
-        shares = np.array(self.cell.settings.sizes) / self.cell.settings.sizes[0]
-        most = min(LARGEST_GROUP / shares.max(), 0.2 * MOST_ANSWERS / self.cell.settings.test.items / shares.sum())
-        return min(SMALLEST_GROUP / shares.min(), most), most
+        settings = self.cell.settings
+        relative_sizes = np.array(settings.sizes) / settings.sizes[0]
+        most = min(
+            LARGEST_GROUP / relative_sizes.max(),
+            _MOST_ANSWERS_TRIED / settings.test.items / relative_sizes.sum(),
+        )
+        fewest = SMALLEST_GROUP / relative_sizes.min()
+        return min(fewest, most), most
 
     def sizes(self, n: float) -> list[int]:
-        """Every group's size, at the scenario's allocation, when the reference group has `n`."""
-        given = self.cell.settings.sizes
-        return [max(2, math.ceil(round(n) * size / given[0] - 1e-9)) for size in given]
+        """Every group's size, at the scenario's allocation and rounded up, when the reference group has `n`."""
+        allocation = self.cell.settings.sizes
+        return [max(2, math.ceil(round(n) * size / allocation[0])) for size in allocation]
 
     def with_n(self, n: float) -> Cell:
         return self.cell.changed({"sample.n": self.sizes(n)})
 
     def at_sizes(self, sizes: list[int]) -> "Design":
         """For the reverse question, in which the sizes are given and the DIF is scaled."""
-        groups = len(self.cell.settings.sizes)
-        if len(sizes) not in (1, groups) or min(sizes) < SMALLEST_GROUP:
+        n_groups = len(self.cell.settings.sizes)
+        if len(sizes) not in (1, n_groups) or min(sizes) < SMALLEST_GROUP:
             raise InputError(
-                f"--n takes the reference group's size, or all {groups} sizes, each at least {SMALLEST_GROUP}"
+                f"{option('n')} takes the reference group's size, or all {n_groups} sizes, "
+                f"each at least {SMALLEST_GROUP}"
             )
-        sizes = self.sizes(sizes[0]) if len(sizes) == 1 else sizes
-        if not any(np.any(np.subtract(self.dif(1.0)[name], size)) for name, size in self.dif(0.0).items()):
+        if self.dif(1.0) == self.dif(0.0):
             raise InputError("the smallest detectable DIF needs a size in [dif] to scale")
+        if len(sizes) == 1:
+            sizes = self.sizes(sizes[0])
         return Design(self.cell.changed({"sample.n": sizes}), self.measure)
 
-    def dif(self, times: float) -> dict[str, Any]:
+    def dif(self, times: float) -> DifSizes:
         """The scenario's DIF sizes, scaled."""
         given = self.cell.settings.dif.model_dump(exclude_defaults=True)
         return {
-            name: (np.power(size, times) if name == "discrimination_ratio" else np.multiply(size, times)).tolist()
+            name: (np.power(size, times) if name == _RATIO else np.multiply(size, times)).tolist()
             for name, size in given.items()
             if name in DIF_SIZES
         }
 
     @property
     def dif_limits(self) -> tuple[float, float]:
-        sizes = [np.log(size) if name == "discrimination_ratio" else size for name, size in self.dif(1.0).items()]
-        most = _LARGEST_DIF / max(np.abs(size).max() for size in sizes)
-        return most / 1000, most
+        """Of the multiple by which the scenario's DIF is scaled."""
+        differences = [np.log(size) if name == _RATIO else size for name, size in self.dif(1.0).items()]
+        most = _LARGEST_DIF / max(np.abs(difference).max() for difference in differences)
+        return most / _DIF_RANGE, most
 
     def with_dif(self, times: float) -> Cell:
         return self.cell.changed({f"dif.{name}": size for name, size in self.dif(times).items()})
 
 
 def design_from(scenario: Scenario, number: int | None, method: str, measure: str, dif: float | None = None) -> Design:
-    """`dif` replaces the cell's DIF sizes with that threshold or intercept difference."""
+    """The design of cell `number`. `dif` replaces its DIF sizes with that threshold or intercept difference."""
     if measure not in MEASURES:
-        raise InputError(f"--measure is one of {', '.join(MEASURES)}, not '{measure}'")
+        raise InputError(f"{option('measure')} is one of {', '.join(MEASURES)}, not '{measure}'")
     if number is None and len({_apart_from_size(cell) for cell in scenario.cells}) > 1:
-        raise InputError(f"the grid has {len(scenario.cells)} cells, and a plan is for one; choose it with --cell")
+        raise InputError(
+            f"the grid has {len(scenario.cells)} cells, and a plan is for one; choose it with {option('cell')}"
+        )
     cell = scenario.cell(1 if number is None else number).changed({"analysis.methods": [method]})
     if dif is not None:
-        own, kind = cell.settings.dif, "intercept" if cell.settings.spec.model == "linear" else "threshold"
-        placed = any(way is not None for way in (own.items, own.count, own.share))
-        where = {} if placed else {"dif.count": 1, "dif.placement": "random"}
-        cell = cell.changed(dict.fromkeys(f"dif.{name}" for name in DIF_SIZES) | {f"dif.{kind}": dif} | where)
+        cell = _with_planted_dif(cell, dif)
     if cell.methods[0].judges_whole_model:
         raise InputError(f"{method} tests a whole model; run a grid of sample sizes for it")
     if not Generator(cell).population(1).truth.items.any():
@@ -95,17 +108,29 @@ def design_from(scenario: Scenario, number: int | None, method: str, measure: st
     return Design(cell, measure)
 
 
+def _with_planted_dif(cell: Cell, size: float) -> Cell:
+    """In the items that the cell names, or else in one at random."""
+    changes: dict[str, object] = {f"dif.{name}": None for name in DIF_SIZES}
+    changes["dif.intercept" if cell.settings.spec.model == "linear" else "dif.threshold"] = size
+    dif = cell.settings.dif
+    if dif.items is None and dif.count is None and dif.share is None:
+        changes |= {"dif.count": 1, "dif.placement": "random"}
+    return cell.changed(changes)
+
+
 def _apart_from_size(cell: Cell) -> str:
+    """Text that is the same for cells that differ only in their total size."""
     sizes = cell.settings.sizes
-    return repr(
-        ([size / sizes[0] for size in sizes], {key: value for key, value in cell.grid.items() if key != "sample.n"})
-    )
+    allocation = [size / sizes[0] for size in sizes]
+    other_keys = {key: value for key, value in cell.grid.items() if key != "sample.n"}
+    return repr((allocation, other_keys))
 
 
 def overlaid(content: Mapping[str, Any], tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """A scenario's content with some keys of some tables replaced."""
     merged = dict(content)
-    for name, table in tables.items():
-        own = merged.get(name, {})
-        merged[name] = own | dict(table) if isinstance(own, dict) else own
+    for name, replacements in tables.items():
+        table = merged.get(name, {})
+        if isinstance(table, dict):  # anything else is left for the scenario's own checks to refuse
+            merged[name] = table | dict(replacements)
     return merged

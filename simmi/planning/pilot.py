@@ -4,47 +4,55 @@ from typing import Any
 
 import numpy as np
 
+from simmi.analysis.fits import Described
 from simmi.analysis.from_data import stepwise_fit
 from simmi.data.reader import Reading
-from simmi.errors import InputError
+from simmi.errors import InputError, option
 from simmi.models.core.specification import Specification
 from simmi.planning.design import overlaid
 from simmi.simulation.scenarios.scenario import flattened
 
+_DECIMALS = 4  # far finer than a pilot's sampling error, and short enough to read in the planned scenario
+
 
 def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -> dict[str, Any]:
-    """The scenario with the pilot's own test and sample: the reference group's items, from the fit that allows
-    for the pilot's own DIF; and its groups."""
+    """A scenario's content, with [test] and [sample] from a fit to the pilot that allows for the pilot's own DIF."""
     model, _, fit = stepwise_fit(reading, spec)
-    if not (varies := model.usable.any(axis=0)).all():
-        raise InputError(
-            f"item {model.data.items[varies.argmin()]} is constant in the pilot; leave it out with --items"
-        )
-    own = fit.estimates
-    test: dict[str, Any] = {"items": spec.n_items, "loadings": own["loadings"][0, :, 0]}
-    if spec.model == "linear":
-        test |= {
-            "indicators": "continuous",
-            "intercepts": own["intercepts"][0],
-            "residual_variances": own["residual_variances"][0],
-        }
-    else:
-        test |= {"link": spec.link, "thresholds": own["thresholds"][0]}
-    sample = {
-        "n": model.data.sizes,
-        "means": own["latent_means"][:, 0],
-        "variances": own["latent_covariances"][:, 0, 0],
-    }
-    measured: dict[str, Any] = {
-        name: {
-            key: np.round(value, 4).tolist() if isinstance(value, np.ndarray) else value for key, value in table.items()
-        }
-        for name, table in {"test": test, "sample": sample}.items()
-    }
+    varies = model.usable.any(axis=0)
+    if not varies.all():
+        constant = model.data.items[varies.argmin()]
+        raise InputError(f"item {constant} is constant in the pilot; leave it out with {option('items')}")
+
     given = flattened(content)
-    if isinstance(allocation := given.get("sample.n"), list):
-        measured["sample"]["n"] = allocation
-    if isinstance(grid := content.get("grid"), dict):
-        replaced = ("test.", "sample.")
-        measured["grid"] = {key: values for key, values in flattened(grid).items() if not key.startswith(replaced)}
-    return overlaid(content | measured, {"analysis": {"model": given.get("analysis.model", spec.model)}})
+    allocation = given.get("sample.n")
+    sizes = allocation if isinstance(allocation, list) else model.data.sizes.tolist()
+    scenario = content | {"test": _test_table(fit, spec), "sample": _sample_table(fit, sizes)}
+    if isinstance(content.get("grid"), dict):
+        grid = flattened(content["grid"])
+        scenario["grid"] = {key: values for key, values in grid.items() if not key.startswith(("test.", "sample."))}
+    return overlaid(scenario, {"analysis": {"model": given.get("analysis.model", spec.model)}})
+
+
+def _test_table(fit: Described, spec: Specification) -> dict[str, object]:
+    """The reference group's items."""
+    reference = {name: by_group[0] for name, by_group in fit.estimates.items()}
+    table: dict[str, object] = {"items": spec.n_items, "loadings": _rounded(reference["loadings"][:, 0])}
+    if spec.model == "linear":
+        return table | {
+            "indicators": "continuous",
+            "intercepts": _rounded(reference["intercepts"]),
+            "residual_variances": _rounded(reference["residual_variances"]),
+        }
+    return table | {"link": spec.link, "thresholds": _rounded(reference["thresholds"])}
+
+
+def _sample_table(fit: Described, sizes: list[int]) -> dict[str, object]:
+    return {
+        "n": sizes,
+        "means": _rounded(fit.estimates["latent_means"][:, 0]),
+        "variances": _rounded(fit.estimates["latent_covariances"][:, 0, 0]),
+    }
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    return np.round(values, _DECIMALS).tolist()

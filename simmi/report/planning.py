@@ -1,125 +1,151 @@
 """A planned sample in words and a curve."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import simmi
+from simmi.data.responses import MOST_GROUPS
 from simmi.planning.answer import Answer
-from simmi.report.common.document import Block, Heading, Lead, count_of, in_words
+from simmi.planning.design import DifSizes
+from simmi.report.common.document import Block, Heading, Lead
+from simmi.report.common.wording import count_of, in_words, sentences
 from simmi.simulation.generating.population import biased_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MEASURES = {
+_WHAT_IS_DETECTED = {
     "parameter": "each biased parameter",
     "any": "at least one biased parameter",
     "all": "every biased parameter at once",
 }
 
 
-def _people(sizes: list[int]) -> str:
-    if len(set(sizes)) == 1:
-        return f"{sizes[0]:,} people in each of {len(sizes)} groups"
-    return f"groups of {in_words([f'{n:,}' for n in sizes], 50)} people"
+def summary(answer: Answer) -> list[Block]:
+    lead = sentences(_the_answer(answer), "Nothing smaller is tried, so less may do." if answer.at_minimum else "")
+    blocks: list[Block] = [Lead(lead), sentences(_rates(answer), _failures(answer), _theory(answer))]
+    if about_fdr := sentences(_fdr_ceiling(answer), _fdr_warning(answer)):
+        blocks.append(about_fdr)
+    return [*blocks, Heading("Curve"), answer.curve, Heading("For a grant"), grant_paragraph(answer)]
 
 
-def _dif(sizes: dict[str, Any]) -> str:
-    def shown(size: Any) -> str:
-        return f"[{', '.join(map(shown, size))}]" if isinstance(size, list) else f"{size:.3g}"
-
-    return in_words(
-        [
-            f"{name.replace('_', ' ')}{'' if 'ratio' in name else ' difference'} of {shown(size)}"
-            for name, size in sizes.items()
-        ]
+def _the_answer(answer: Answer) -> str:
+    goal = f"{answer.target:.0%} power with {answer.design.method.name}"
+    if answer.n_interval:
+        fewest, most = answer.n_interval
+        return f"For {goal}, you need {_people(answer.n)} (reference group: {fewest:,} to {most:,})."
+    return (
+        f"With {_people(answer.n)}, the smallest DIF detected at {goal} "
+        f"is a {_dif(answer.dif)} ({_dif_interval(answer)})."
     )
 
 
-def _ceiling(answer: Answer) -> str:
-    method, limit = answer.design.method.name, f"{answer.fdr_limit:g}"
-    ceiling = {
-        "inside": (
-            f"The FDR of {method} grows with n, and is acceptable (at most {limit}) up "
-            f"to {_people(answer.fdr_ceiling or [0])}. "
-        ),
-        "below": f"The FDR of {method} is above {limit} at any n. ",
-        "above": f"The FDR of {method} stays acceptable (at most {limit}) at any n tried. ",
-    }.get(answer.fdr_ceiling_status or "", "")
+def _dif_interval(answer: Answer) -> str:
+    """Of the last of the sizes, which is the one that it follows in the sentence."""
+    assert answer.dif_interval is not None
+    last = list(answer.dif)[-1]
+    weaker, stronger = (_size(end[last]) for end in answer.dif_interval)
+    return f"{stronger} to {weaker}" if weaker.startswith("-") else f"{weaker} to {stronger}"
+
+
+def _rates(answer: Answer) -> str:
+    rates = answer.rates
+    return (
+        f"There, power is {rates.power:.3f} (Monte Carlo error {rates.power_mcse:.3f}) "
+        f"and the FDR is {rates.fdr:.3f} ({rates.fdr_mcse:.3f})."
+    )
+
+
+def _failures(answer: Answer) -> str:
+    rates = answer.rates
+    if not rates.failed:
+        return ""
+    return f"The fit failed in {rates.failed:,} of {rates.replications:,} replications, which these rates leave out."
+
+
+def _theory(answer: Answer) -> str:
+    if not answer.simulated:
+        return "This is large-sample theory; simulate to confirm it."
+    return f"Large-sample theory gave {_people(answer.large_sample_n)}." if answer.large_sample_n else ""
+
+
+def _fdr_ceiling(answer: Answer) -> str:
+    subject = f"The FDR of {answer.design.method.name}"
+    acceptable = f"acceptable (at most {answer.fdr_limit:g})"
+    if answer.fdr_ceiling:
+        return f"{subject} grows with n, and is {acceptable} up to {_people(answer.fdr_ceiling)}."
+    if answer.fdr_ceiling_status == "below":
+        return f"{subject} is above {answer.fdr_limit:g} at any n."
+    if answer.fdr_ceiling_status == "above":
+        return f"{subject} stays {acceptable} at any n tried."
+    return ""
+
+
+def _fdr_warning(answer: Answer) -> str:
     if answer.fdr_acceptable:
-        return ceiling.strip()
+        return ""
     if answer.fdr_ceiling_status:
-        return f"{ceiling}No n gives both the power and an acceptable FDR; plan for stepwise instead."
-    return f"At this size the FDR of {method} is above {limit}, so expect more false flags than the level promises."
+        return "No n gives both the power and an acceptable FDR; plan for stepwise instead."
+    return (
+        f"At this size the FDR of {answer.design.method.name} is above {answer.fdr_limit:g}, "
+        "so expect more false flags than the level promises."
+    )
 
 
 def grant_paragraph(answer: Answer) -> str:
-    settings, rates, method = answer.design.cell.settings, answer.rates, answer.design.method
-    basis = (
-        f"Monte Carlo simulation ({rates.replications:,} replications at the chosen design)"
-        if answer.simulated
-        else "large-sample theory"
-    )
-    kind = "continuous indicators" if settings.spec.model == "linear" else "binary items"
-    planted = (
-        f"a {_dif(answer.dif)} in {count_of(biased_count(settings), 'item')}"
-        if answer.dif
-        else "bias from a second dimension"
-    )
+    settings = answer.design.cell.settings
+    method = answer.design.method
+    basis = "large-sample theory"
+    if answer.simulated:
+        basis = f"Monte Carlo simulation ({answer.rates.replications:,} replications at the chosen design)"
+    bias = "bias from a second dimension"
+    if answer.dif:
+        bias = f"a {_dif(answer.dif)} in {count_of(biased_count(settings), 'item')}"
+    indicators = "continuous indicators" if settings.spec.model == "linear" else "binary items"
     return (
-        f"We planned the sample by {basis} in simmi {simmi.__version__}, for a test of "
-        f"{settings.test.items} {kind} with {planted}. "
-        f"With {_people(answer.n)}, the {method.name} procedure at level "
-        f"{method.options.level:g} has a power of {rates.power:.2f} "
-        f"to detect {_MEASURES[answer.design.measure]}, and a false discovery rate of {rates.fdr:.3f}."
+        f"We planned the sample by {basis} in simmi {simmi.__version__}, "
+        f"for a test of {settings.test.items} {indicators} with {bias}. "
+        f"With {_people(answer.n)}, the {method.name} procedure at level {method.options.level:g} "
+        f"has a power of {answer.power:.2f} to detect {_WHAT_IS_DETECTED[answer.design.measure]}, "
+        f"and a false discovery rate of {answer.fdr:.3f}."
     )
 
 
-def summary(answer: Answer) -> list[Block]:
-    rates, goal = answer.rates, f"{answer.target:.0%} power with {answer.design.method.name}"
-    if answer.n_interval:
-        lead = (
-            f"For {goal}, you need {_people(answer.n)} (reference group: "
-            f"{answer.n_interval[0]:,} to {answer.n_interval[1]:,})."
-        )
-    else:
-        low, high = (_dif(end).rpartition(" of ")[2] for end in answer.dif_interval or ())
-        low, high = (high, low) if low.startswith("-") else (low, high)
-        lead = (
-            f"With {_people(answer.n)}, the smallest DIF detected at {goal} is a {_dif(answer.dif)} ({low} to {high})."
-        )
-    if answer.at_minimum:
-        lead += " Nothing smaller is tried, so less may do."
-    facts = (
-        f"There, power is {rates.power:.3f} (Monte Carlo error {rates.power_mcse:.3f}) and "
-        f"the FDR is {rates.fdr:.3f} ({rates.fdr_mcse:.3f})."
-    )
-    if rates.failed:
-        facts += (
-            f" The fit failed in {rates.failed:,} of {rates.replications:,} replications, which these rates leave out."
-        )
-    if not answer.simulated:
-        facts += " This is large-sample theory; simulate to confirm it."
-    elif answer.large_sample_n:
-        facts += f" Large-sample theory gave {_people(answer.large_sample_n)}."
-    notes: list[Block] = [text] if (text := _ceiling(answer)) else []
-    return [Lead(lead), facts, *notes, Heading("Curve"), answer.curve, Heading("For a grant"), grant_paragraph(answer)]
+def _people(sizes: list[int]) -> str:
+    if len(set(sizes)) == 1:
+        return f"{sizes[0]:,} people in each of {len(sizes)} groups"
+    return f"groups of {in_words([f'{size:,}' for size in sizes], MOST_GROUPS)} people"
+
+
+def _dif(sizes: DifSizes) -> str:
+    """Such as 'threshold difference of 0.5 and discrimination ratio of 1.2'."""
+    phrases = []
+    for key, size in sizes.items():
+        name = key.replace("_", " ") if key.endswith("ratio") else f"{key.replace('_', ' ')} difference"
+        phrases.append(f"{name} of {_size(size)}")
+    return in_words(phrases)
+
+
+def _size(size: float | list) -> str:
+    if isinstance(size, list):
+        return f"[{', '.join(map(_size, size))}]"
+    return f"{size:.3g}"
 
 
 def power_curve(answer: Answer, ax: "Axes") -> "Axes":
-    from simmi.report.common.figures import GUIDE, legend, line_style
+    """Power and FDR, with guides at the target and at the FDR's limit, and the interval for n in grey."""
+    from simmi.report.common.figures import ERRORS_IN_BAND, GUIDE, legend, line_style
 
-    curve, x = answer.curve, answer.curve.iloc[:, 0]
-    handles = [
-        ax.errorbar(x, curve[name], 1.96 * curve[f"{name}_mcse"], **line_style(i))
-        for i, name in enumerate(("power", "fdr"))
-    ]
-    for height in (answer.target, answer.fdr_limit):
-        ax.axhline(height, **GUIDE)
+    curve = answer.curve
+    varied = curve.iloc[:, 0]
+    power = ax.errorbar(varied, curve["power"], ERRORS_IN_BAND * curve["power_mcse"], **line_style(0))
+    fdr = ax.errorbar(varied, curve["fdr"], ERRORS_IN_BAND * curve["fdr_mcse"], **line_style(1))
+    ax.axhline(answer.target, **GUIDE)
+    ax.axhline(answer.fdr_limit, **GUIDE)
     if answer.n_interval:
         ax.axvspan(*answer.n_interval, color="#dddddd", zorder=0)
-    ax.set(
-        xlabel="people in the reference group" if answer.n_interval else "DIF, as a multiple of the size given",
-        ylim=(0, 1.02),
-    )
-    legend(ax, handles, ["power", "FDR"])
+        ax.set_xlabel("people in the reference group")
+    else:
+        ax.set_xlabel("DIF, as a multiple of the size given")
+    ax.set_ylim(0, 1.02)
+    legend(ax, [power, fdr], ["power", "FDR"])
     return ax
