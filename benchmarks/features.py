@@ -12,7 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -25,7 +28,7 @@ from simmi.simulation.running.replicate import Task, chunk_for
 
 BENCH_9 = Path(__file__).with_name("bench-9.toml").resolve()
 METHODS = ["stepwise", "anchored", "wald2", "robust", "mantel-haenszel", "logistic"]
-VARIANTS = {
+VARIANTS = {  # changes to a plain design
     "raykov-bh, 2PL": {},
     "1PL": {"analysis.model": "1pl"},
     "probit": {"test.link": "probit"},
@@ -46,87 +49,158 @@ VARIANTS = {
     "testlets": {"test.testlets": 3, "test.testlet_variance": 0.5},
     "second dimension": {"second_dimension.items": [2, 3], "second_dimension.loading": 0.8},
 }
+COMMANDS = {  # on the files that `write_inputs` makes
+    "`--help`": "",
+    "`analyze`, 9 items x 1,500 people": "analyze small.csv --group group",
+    "the same with `--report`": "analyze small.csv --group group --report r.html",
+    "`analyze`, 60 items x 100,000 people": "analyze large.csv --group group",
+    "`analyze --model linear`, 8 x 1,000": "analyze few.csv --group group --model linear",
+    "`prediction`, 8 x 1,000": "prediction few.csv --group group --criterion y",
+    "`prediction`, 8 x 1,000,000": "prediction many.csv --group group --criterion y",
+    "`selection`, linear, 8 x 1,000": "selection few.csv --group group",
+    "`selection`, 30 binary items x 5,000": "selection mid.csv --group group",
+    "`samplesize --large-sample`, 9 items": f"samplesize '{BENCH_9}' --large-sample",
+    "`samplesize`, 9 items, all cores": f"samplesize '{BENCH_9}'",
+    "`samplesize --large-sample`, a 30-item pilot": (
+        "samplesize --pilot mid.csv --group group --dif 0.5 --large-sample"
+    ),
+    "`report`, 1 cell": "report one",
+    "`report`, 48 cells by 5 keys": "report five",
+}
+# Between them, these load the libraries and kernels that the others need.
+WARM_UP_COMMANDS = [COMMANDS["the same with `--report`"], COMMANDS["`analyze --model linear`, 8 x 1,000"]]
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "sav": pyreadstat.write_sav,
+    "dta": lambda frame, path: frame.to_stata(path, write_index=False),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+}
+SECONDS_TO_TIME = 0.4  # a quick replication is repeated for about this long
+SECONDS_BETWEEN_MEMORY_READINGS = 0.05
+
+
+class Shape(NamedTuple):
+    items: int
+    n: int  # in each group
+    groups: int = 2
+
+
 GROWTH = {
-    "items, 2 x 1,000 people": [(10, 1000, 2), (100, 1000, 2)],
-    "groups, 15 items x 500 people each": [(15, 500, 2), (15, 500, 20)],
-    "people, 25 items": [(25, 50_000, 2), (25, 500_000, 2)],
-    "tiny samples, 10 items": [(10, 30, 2), (10, 300, 2)],
+    "items, 2 x 1,000 people": (Shape(10, 1000), Shape(100, 1000)),
+    "groups, 15 items x 500 people each": (Shape(15, 500), Shape(15, 500, groups=20)),
+    "people, 25 items": (Shape(25, 50_000), Shape(25, 500_000)),
+    "tiny samples, 10 items": (Shape(10, 30), Shape(10, 300)),
 }
 
 
-def design(items, n, groups=2):
-    sample = {"n": n, "means": np.linspace(0, -0.4, groups)}
-    dif = {"items": [3], "threshold": 0.4}
-    return {"test": {"items": items}, "sample": sample, "dif": dif, "analysis": {"methods": ["raykov-bh"]}}
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak of the largest process
 
 
-def seconds(function):
+def design(items: int, n: int, groups: int = 2) -> dict:
+    """A scenario with one biased threshold."""
+    return {
+        "test": {"items": items},
+        "sample": {"n": n, "means": np.linspace(0, -0.4, groups)},
+        "dif": {"items": [3], "threshold": 0.4},
+        "analysis": {"methods": ["raykov-bh"]},
+    }
+
+
+# Measuring
+
+
+def seconds(function: Callable[[], object]) -> float:
     started = time.perf_counter()
     with contextlib.redirect_stdout(io.StringIO()):
         function()
     return time.perf_counter() - started
 
 
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
+def replication_time(scenario: dict, changes: dict) -> str:
+    cell = simmi.Scenario.read(scenario).cells[0].changed(changes)
 
-
-def table(*header):
-    print()
-    row(*header)
-    row("---", *["--:"] * (len(header) - 1))
-
-
-def replication_time(content, changes):
-    cell = simmi.Scenario.read(content).cells[0].changed(changes)
-
-    def timed(count):
+    def mean_of(count: int) -> float:
         return seconds(lambda: chunk_for(Task(cell, cell.methods, np.arange(1, count + 1)))) / count
 
-    timed(1)  # it may compile
-    once = timed(1)
-    each = once if once > 0.3 else timed(max(2, int(0.4 / once)))
+    mean_of(1)  # it may compile
+    each = mean_of(1)
+    if each < SECONDS_TO_TIME:
+        each = mean_of(max(2, int(SECONDS_TO_TIME / each)))
     return f"{each * 1e3:,.0f} ms" if each > 0.1 else f"{each * 1e3:.3g} ms"
 
 
-def replications():
-    table("One replication", "12 items, 2 x 600", "30 items, 2 x 1,500")
-    for name, changes in VARIANTS.items():
-        row(name, replication_time(design(12, 600), changes), replication_time(design(30, 1500), changes))
-    row("four factors", replication_time(design(12, 600), {"test.factors": 4}), "")
-    table("Ten times as many", "From, to", "raykov-bh", "stepwise")
-    for name, shapes in GROWTH.items():
-        sizes = [f"{a:,} to {b:,}" for a, b in zip(*shapes) if a != b]
-        times = [
-            [replication_time(design(*shape), {"analysis.methods": [m]}) for shape in shapes]
-            for m in ("raykov-bh", "stepwise")
-        ]
-        row(name, *sizes, *(" to ".join(pair) for pair in times))
+def seconds_in_this_process(command: str) -> float:
+    return seconds(partial(command_line, shlex.split(command)))
 
 
-def watched(command):
-    """A whole command's seconds, and the peak megabytes of its largest process."""
-    started, peak = time.perf_counter(), 0
+def cost_in_a_new_process(command: str) -> Cost:
+    started = time.perf_counter()
     process = psutil.Popen([sys.executable, "-m", "simmi", *shlex.split(command)], stdout=subprocess.DEVNULL)
+    peak_bytes = 0
     while True:
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, *(one.memory_info().rss for one in (process, *process.children())))
-        with contextlib.suppress(psutil.TimeoutExpired):
-            assert process.wait(0.05) == 0, command
-            return time.perf_counter() - started, peak / 1e6
+        with contextlib.suppress(psutil.Error):  # a process may end while it is being read
+            peak_bytes = max(peak_bytes, *(member.memory_info().rss for member in (process, *process.children())))
+        try:
+            status = process.wait(SECONDS_BETWEEN_MEMORY_READINGS)
+        except psutil.TimeoutExpired:
+            continue
+        assert status == 0, command
+        return Cost(time.perf_counter() - started, peak_bytes / 1e6)
 
 
-def commands():
+# Printing Markdown tables, a row as soon as it is measured
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print_row("---", *["--:"] * (len(names) - 1))
+
+
+def print_runs(arguments_by_name: dict[str, str]) -> None:
+    print_header("`simmi run`", "Whole command", "Peak memory of a process")
+    for name, arguments in arguments_by_name.items():
+        cost = cost_in_a_new_process(f"run {arguments} --quiet")
+        print_row(name, f"{cost.seconds:.1f} s", f"{cost.megabytes:,.0f} MB")
+
+
+# The parts
+
+
+def replications() -> None:
+    small = design(12, 600)
+    large = design(30, 1500)
+    print_header("One replication", "12 items, 2 x 600", "30 items, 2 x 1,500")
+    for name, changes in VARIANTS.items():
+        print_row(name, replication_time(small, changes), replication_time(large, changes))
+    print_row("four factors", replication_time(small, {"test.factors": 4}), "")
+
+    methods = ("raykov-bh", "stepwise")
+    print_header("Ten times as many", "From, to", *methods)
+    for name, shapes in GROWTH.items():
+        (what_grows,) = (f"{before:,} to {after:,}" for before, after in zip(*shapes) if before != after)
+        times = [
+            " to ".join(replication_time(design(*shape), {"analysis.methods": [method]}) for shape in shapes)
+            for method in methods
+        ]
+        print_row(name, what_grows, *times)
+
+
+def write_inputs() -> None:
     linear = {"test": {"items": 8, "indicators": "continuous", "criterion": True}}
-    for name, content in {
-        "small": design(9, 750),
-        "large": design(60, 50_000),
-        "few": linear | {"sample": {"n": 500}},
-        "many": linear | {"sample": {"n": 500_000}},
-        "mid": design(30, 2500),
-    }.items():
-        simmi.generate(content, out=f"{name}.csv")
-    grid = {
+    simmi.generate(design(9, 750), out="small.csv")
+    simmi.generate(design(30, 2500), out="mid.csv")
+    simmi.generate(design(60, 50_000), out="large.csv")
+    simmi.generate(linear | {"sample": {"n": 500}}, out="few.csv")
+    simmi.generate(linear | {"sample": {"n": 500_000}}, out="many.csv")
+    five_keys = {
         "sample.n": [200, 400, 800],
         "dif.threshold": [0.0, 0.5],
         "test.items": [6, 9],
@@ -134,79 +208,72 @@ def commands():
         "analysis.level": [0.05, 0.1],
     }
     simmi.run(design(9, 300), out="one", replications=200, jobs=1)
-    simmi.run(design(9, 300) | {"grid": grid}, out="five", replications=50, jobs=1)
-    jobs = {
-        "`--help`": "",
-        "`analyze`, 9 items x 1,500 people": "analyze small.csv --group group",
-        "the same with `--report`": "analyze small.csv --group group --report r.html",
-        "`analyze`, 60 items x 100,000 people": "analyze large.csv --group group",
-        "`analyze --model linear`, 8 x 1,000": "analyze few.csv --group group --model linear",
-        "`prediction`, 8 x 1,000": "prediction few.csv --group group --criterion y",
-        "`prediction`, 8 x 1,000,000": "prediction many.csv --group group --criterion y",
-        "`selection`, linear, 8 x 1,000": "selection few.csv --group group",
-        "`selection`, 30 binary items x 5,000": "selection mid.csv --group group",
-        "`samplesize --large-sample`, 9 items": f"samplesize '{BENCH_9}' --large-sample",
-        "`samplesize`, 9 items, all cores": f"samplesize '{BENCH_9}'",
-        "`samplesize --large-sample`, a 30-item pilot": (
-            "samplesize --pilot mid.csv --group group --dif 0.5 --large-sample"
-        ),
-        "`report`, 1 cell": "report one",
-        "`report`, 48 cells by 5 keys": "report five",
-    }
-    for command in list(jobs.values())[2:5:2]:
-        seconds(lambda command=command: command_line(shlex.split(command)))
-    table("Job", "In Python, once loaded", "Whole command", "Peak memory")
-    for name, command in jobs.items():
-        inside, (whole, peak) = seconds(lambda command=command: command_line(shlex.split(command))), watched(command)
-        row(name, f"{inside:.2f} s", f"{whole:.2f} s", f"{peak:,.0f} MB")
+    simmi.run(design(9, 300) | {"grid": five_keys}, out="five", replications=50, jobs=1)
 
 
-def files():
-    writers = {
-        "csv": lambda frame, path: frame.to_csv(path, index=False),
-        "parquet": lambda frame, path: frame.to_parquet(path),
-        "sav": pyreadstat.write_sav,
-        "dta": lambda frame, path: frame.to_stata(path, write_index=False),
-        "xlsx": lambda frame, path: frame.to_excel(path, index=False),
-    }
-    table("Reading 20 items", "2,000 people", "20,000 people")
-    for kind, write in writers.items():
-        times = []
-        for n in (1000, 1000, 10_000):
-            write(simmi.generate(design(20, n)), path := f"data.{kind}")
-            times.append(f"{seconds(lambda: read_responses(path, group='group')) * 1e3:,.0f} ms")
-        row(kind, *times[1:])
+def commands() -> None:
+    write_inputs()
+    for command in WARM_UP_COMMANDS:
+        seconds_in_this_process(command)
+    print_header("Job", "In Python, once loaded", "Whole command", "Peak memory")
+    for name, command in COMMANDS.items():
+        once_loaded = seconds_in_this_process(command)
+        whole = cost_in_a_new_process(command)
+        print_row(name, f"{once_loaded:.2f} s", f"{whole.seconds:.2f} s", f"{whole.megabytes:,.0f} MB")
 
 
-def runs(jobs):
-    table("`simmi run`", "Whole command", "Peak memory of a process")
-    for name, command in jobs.items():
-        whole, peak = watched(f"run {command} --quiet")
-        row(name, f"{whole:.1f} s", f"{peak:,.0f} MB")
+def reading_time(kind: str, n: int) -> str:
+    path = f"data.{kind}"
+    WRITERS[kind](simmi.generate(design(20, n)), path)
+    return f"{seconds(lambda: read_responses(path, group='group')) * 1e3:,.0f} ms"
 
 
-def scale():
-    Path("wide.toml").write_text(
-        f'replications = 5\n[test]\nitems = 6\n[grid]\n"sample.n" = {list(range(200, 300))}\nseed = {list(range(20))}\n'
+def files() -> None:
+    print_header("Reading 20 items", "2,000 people", "20,000 people")
+    for kind in WRITERS:
+        reading_time(kind, 1000)  # it loads the format's library
+        print_row(kind, reading_time(kind, 1000), reading_time(kind, 10_000))
+
+
+def scale() -> None:
+    wide = [
+        "replications = 5",
+        "[test]",
+        "items = 6",
+        "[grid]",
+        f'"sample.n" = {list(range(200, 300))}',
+        f"seed = {list(range(20))}",
+    ]
+    Path("wide.toml").write_text("\n".join(wide))
+    print_runs(
+        {
+            "bench-9, 10,000 replications, 1 job": f"'{BENCH_9}' --replications 10000 --jobs 1 --out a",
+            "400,000, 1 job": f"'{BENCH_9}' --replications 400000 --jobs 1 --out b",
+            "400,000, 2 jobs": f"'{BENCH_9}' --replications 400000 --jobs 2 --out c",
+            "2,000 cells of 5 replications, `--dry-run`": "wide.toml --dry-run",
+            "the run, on all cores": "wide.toml",
+            "resuming it when finished": "wide.toml",
+        }
     )
-    jobs = {
-        "bench-9, 10,000 replications, 1 job": f"'{BENCH_9}' --replications 10000 --jobs 1 --out a",
-        "400,000, 1 job": f"'{BENCH_9}' --replications 400000 --jobs 1 --out b",
-        "400,000, 2 jobs": f"'{BENCH_9}' --replications 400000 --jobs 2 --out c",
-        "2,000 cells of 5 replications, `--dry-run`": "wide.toml --dry-run",
-        "the run, on all cores": "wide.toml",
-        "resuming it when finished": "wide.toml",
-    }
-    runs(jobs)
 
 
-def million():
-    command = f"'{BENCH_9}' --replications 1000000 --out m"
-    runs({"bench-9, a million replications, all cores": command, "resuming it: reading and summarising": command})
+def million() -> None:
+    arguments = f"'{BENCH_9}' --replications 1000000 --out m"
+    print_runs(
+        {
+            "bench-9, a million replications, all cores": arguments,
+            "resuming it: reading and summarising": arguments,
+        }
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (replications, commands, files, scale, million)}
+    chosen = sys.argv[1:] or [name for name in parts if name != "million"]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in chosen:
+            parts[name]()
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (replications, commands, files, scale, million)}
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for chosen in sys.argv[1:] or list(parts)[:-1]:
-            parts[chosen]()
+    main()

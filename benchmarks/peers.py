@@ -6,7 +6,8 @@ and drawing) with kernels loaded, over its replications. A peer's is the fitting
 
 import os
 
-os.environ["RAYON_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+# The libraries read these when they are imported.
+os.environ.update(RAYON_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 import shutil
 import statistics
@@ -15,69 +16,105 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 from mirt.multigroup.dif import multigroup_dif
 
 import simmi
 
-HERE = Path(__file__).parent
-# items: (simmi's replications, the peer's data sets, the goal)
-SIZES = {9: (20_000, 12, 2000), 20: (4000, 6, 600), 40: (1000, 3, 400)}
+
+class Benchmark(NamedTuple):
+    items: int
+    replications: int  # for simmi, in each round
+    data_sets: int  # for the peer, over all rounds
+    goal: int  # times faster
+
+    @property
+    def scenario(self) -> Path:
+        return Path(__file__).with_name(f"bench-{self.items}.toml")
+
+
+BENCHMARKS = [
+    Benchmark(items=9, replications=20_000, data_sets=12, goal=2000),
+    Benchmark(items=20, replications=4000, data_sets=6, goal=600),
+    Benchmark(items=40, replications=1000, data_sets=3, goal=400),
+]
 ROUNDS = 3  # the two take turns, so that both meet the same state of the machine
+# It prints the seconds for M0 and every release, scaled up from three items' releases.
 R_SCRIPT = """
-suppressMessages(library(mirt)); d <- read.csv(commandArgs(TRUE)[1]); k <- ncol(d) - 1
+suppressMessages(library(mirt))
+data <- read.csv(commandArgs(TRUE)[1])
+items <- data[-1]
 timed <- function(code) system.time(suppressMessages(code))[["elapsed"]]
-m0 <- timed(fit <- multipleGroup(d[-1], 1, factor(d$group), verbose = FALSE,
-                                 invariance = c(names(d)[-1], "free_means", "free_var")))
+m0 <- timed(fit <- multipleGroup(items, 1, factor(data$group), verbose = FALSE,
+                                 invariance = c(names(items), "free_means", "free_var")))
 three <- timed(for (p in c("a1", "d")) DIF(fit, p, scheme = "drop", items2test = 1:3, verbose = FALSE))
-cat(m0 + three * k / 3)
+cat(m0 + three * ncol(items) / 3)
 """
 
 
-def time_simmi(path, replications):
+def time_simmi(scenario: Path, replications: int) -> float:
+    """Seconds for a replication, as are the next two."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        study = simmi.run(path, out=folder, jobs=1, replications=replications, quiet=True)
+        study = simmi.run(scenario, out=folder, jobs=1, replications=replications, quiet=True)
         assert not study.summary["failed"].any()
         return (time.perf_counter() - started) / replications
 
 
-def time_mirt(path, replication):
-    data = simmi.generate(path, replication=replication)
-    answers, groups = data.drop(columns="group").to_numpy(int), (data["group"] != "g1").to_numpy(int)
+def time_mirt(scenario: Path, replication: int) -> float:
+    data = simmi.generate(scenario, replication=replication)
+    answers = data.drop(columns="group").to_numpy(int)
+    groups = (data["group"] != "g1").to_numpy(int)
     started = time.perf_counter()
     for family in ("discrimination", "intercepts"):
         multigroup_dif(answers, groups, parameters=(family,))
     return time.perf_counter() - started
 
 
-def time_r_mirt(path):
-    """Scaled up from three items' releases. None without R and its mirt."""
+def time_r_mirt(scenario: Path) -> float | None:
+    """None without R and its mirt."""
     if not shutil.which("Rscript"):
         return None
     with tempfile.TemporaryDirectory() as folder:
-        simmi.generate(path, out=Path(folder, "data.csv"))
-        done = subprocess.run(["Rscript", "-e", R_SCRIPT, Path(folder, "data.csv")], capture_output=True, text=True)
-    return None if done.returncode else float(done.stdout.split()[-1])
+        data_file = Path(folder, "data.csv")
+        simmi.generate(scenario, out=data_file)
+        process = subprocess.run(["Rscript", "-e", R_SCRIPT, data_file], capture_output=True, text=True)
+    return None if process.returncode else float(process.stdout.split()[-1])
 
 
-def main():
+def measured_row(benchmark: Benchmark) -> list[str]:
+    scenario = benchmark.scenario
+    # Neither is timed on its first use.
+    time_simmi(scenario, replications=20)
+    time_mirt(scenario, replication=1)
+
+    simmi_times = []
+    mirt_times = []
+    data_sets = range(1, benchmark.data_sets + 1)
+    for turn in range(ROUNDS):
+        simmi_times.append(time_simmi(scenario, benchmark.replications))
+        mirt_times += [time_mirt(scenario, replication) for replication in data_sets[turn::ROUNDS]]
+    simmi_time = statistics.mean(simmi_times)
+    mirt_time = statistics.mean(mirt_times)
+    r_time = time_r_mirt(scenario)
+    return [
+        str(benchmark.items),
+        f"{simmi_time * 1e3:.3f} ms",
+        f"{mirt_time:.2f} s",
+        f"{mirt_time / simmi_time:,.0f}",
+        f"{benchmark.goal:,}",
+        f"{r_time:.1f} s" if r_time else "not installed",
+        f"{r_time / simmi_time:,.0f}" if r_time else "",
+    ]
+
+
+def main() -> None:
     warnings.simplefilter("ignore")
-    print("| Items | simmi | PyPI mirt | Times faster | Goal | R mirt | Times faster |\n|--:|--:|--:|--:|--:|--:|--:|")
-    for items, (replications, data_sets, goal) in SIZES.items():
-        path = HERE / f"bench-{items}.toml"
-        time_simmi(path, 20), time_mirt(path, 1)
-        ours, theirs = [], []
-        for turn in range(ROUNDS):
-            ours.append(time_simmi(path, replications))
-            theirs += [time_mirt(path, r) for r in range(1 + turn, 1 + data_sets, ROUNDS)]
-        simmi_time, mirt_time, r_time = statistics.mean(ours), statistics.mean(theirs), time_r_mirt(path)
-        in_r = f"{r_time:.1f} s | {r_time / simmi_time:,.0f}" if r_time else "not installed | "
-        print(
-            f"| {items} | {simmi_time * 1e3:.3f} ms | {mirt_time:.2f} s | "
-            f"{mirt_time / simmi_time:,.0f} | {goal:,} | {in_r} |",
-            flush=True,
-        )
+    print("| Items | simmi | PyPI mirt | Times faster | Goal | R mirt | Times faster |")
+    print("|--:|--:|--:|--:|--:|--:|--:|")
+    for benchmark in BENCHMARKS:
+        print(f"| {' | '.join(measured_row(benchmark))} |", flush=True)
 
 
 if __name__ == "__main__":
