@@ -1,43 +1,64 @@
 """Fast Monte Carlo studies of measurement invariance and differential item functioning."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from simmi.api.analysis import analyze as analyze
-    from simmi.api.planning import sample_size as sample_size
-    from simmi.api.prediction import prediction_bias as prediction_bias
-    from simmi.api.selection import selection_accuracy as selection_accuracy
-    from simmi.api.study import generate as generate
-    from simmi.api.study import load as load
-    from simmi.api.study import open_study as open_study
-    from simmi.api.study import run as run
-    from simmi.errors import InputError as InputError
-    from simmi.simulation.scenarios.scenario import Scenario as Scenario
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
+__all__ = [
+    "Analysis",
+    "Forecast",
+    "InputError",
+    "PredictionBias",
+    "SampleSize",
+    "Scenario",
+    "SelectionAccuracy",
+    "Study",
+    "analyze",
+    "generate",
+    "load",
+    "open_study",
+    "prediction_bias",
+    "run",
+    "sample_size",
+    "selection_accuracy",
+]
+
 # Each name loads its libraries when first used, so that importing simmi is instant.
-_HOMES = {
-    "analyze": "api.analysis",
-    "generate": "api.study",
-    "InputError": "errors",
-    "load": "api.study",
-    "open_study": "api.study",
-    "prediction_bias": "api.prediction",
-    "run": "api.study",
-    "sample_size": "api.planning",
-    "Scenario": "simulation.scenarios.scenario",
-    "selection_accuracy": "api.selection",
+_MODULE_OF = {
+    "Analysis": "simmi.api.analysis",
+    "Forecast": "simmi.api.study",
+    "InputError": "simmi.errors",
+    "PredictionBias": "simmi.api.prediction",
+    "SampleSize": "simmi.api.planning",
+    "Scenario": "simmi.simulation.scenarios.scenario",
+    "SelectionAccuracy": "simmi.api.selection",
+    "Study": "simmi.api.study",
+    "analyze": "simmi.api.analysis",
+    "generate": "simmi.api.study",
+    "load": "simmi.api.study",
+    "open_study": "simmi.api.study",
+    "prediction_bias": "simmi.api.prediction",
+    "run": "simmi.api.study",
+    "sample_size": "simmi.api.planning",
+    "selection_accuracy": "simmi.api.selection",
 }
-__all__ = list(_HOMES)
 
+if TYPE_CHECKING:
+    from simmi.api.analysis import Analysis, analyze
+    from simmi.api.planning import SampleSize, sample_size
+    from simmi.api.prediction import PredictionBias, prediction_bias
+    from simmi.api.selection import SelectionAccuracy, selection_accuracy
+    from simmi.api.study import Forecast, Study, generate, load, open_study, run
+    from simmi.errors import InputError
+    from simmi.simulation.scenarios.scenario import Scenario
+else:  # hidden from type checkers, so that they notice a mistyped name
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'simmi' has no attribute '{name}'")
-    return getattr(import_module(f"simmi.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'simmi' has no attribute '{name}'")
+        return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

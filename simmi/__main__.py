@@ -1,3 +1,5 @@
+"""`python -m simmi`."""
+
 import sys
 
 from simmi.cli import main

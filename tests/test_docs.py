@@ -16,6 +16,15 @@ def examples(page):
     return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
+def run_shell_line(line, capsys):
+    """A `simmi` command, whose output may be sent to a file with `>`."""
+    command, _, target = line.partition(" > ")
+    capsys.readouterr()
+    assert main(shlex.split(command, comments=True)[1:]) == 0, line
+    if target:
+        Path(target.split()[0]).write_text(capsys.readouterr().out)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -26,12 +35,9 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         elif language == "toml":
             Path("example.toml").write_text(code)
             assert main(["run", "example.toml"]) == 0
-        for line in code.splitlines() if language == "sh" else ():
-            command, _, target = line.partition(" > ")
-            capsys.readouterr()
-            assert main(shlex.split(command, comments=True)[1:]) == 0, line
-            if target:
-                Path(target.split()[0]).write_text(capsys.readouterr().out)
+        else:
+            for line in code.splitlines():
+                run_shell_line(line, capsys)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

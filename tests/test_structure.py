@@ -1,3 +1,5 @@
+"""The shape of the package."""
+
 import ast
 import subprocess
 import sys
@@ -21,14 +23,27 @@ LAYERS = [
 ]
 
 
+def modules_imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
 def test_imports_run_one_way():
-    for path in (ROOT / "simmi").rglob("*.py"):
-        layer = path.relative_to(ROOT / "simmi").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())) if layer in LAYERS else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("simmi."):
-                assert LAYERS.index(node.module.split(".")[1]) >= LAYERS.index(layer), (path, node.module)
+    package = ROOT / "simmi"
+    for path in package.rglob("*.py"):
+        layer = path.relative_to(package).parts[0].removesuffix(".py")
+        if layer in ("__init__", "__main__"):
+            continue
+        allowed = LAYERS[LAYERS.index(layer) :]
+        for module in modules_imported_by(path):
+            if module.startswith("simmi."):
+                assert module.split(".")[1] in allowed, f"{path} imports {module}"
 
 
 def test_help_loads_no_heavy_library():
     code = "import sys, simmi.cli; simmi.cli.main([]); print(sorted({'numpy', 'pandas', 'numba'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("[]\n")
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert printed.endswith("[]\n")

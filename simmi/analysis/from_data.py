@@ -1,6 +1,6 @@
 """A data file as a fitted one-factor model, for selection and for planning from a pilot."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from simmi.analysis.examine import final_model, names_of, prepared
 from simmi.analysis.impact import selection_model
 from simmi.analysis.scan_table import labels
 from simmi.data.binary_items import NoBinaryItems
-from simmi.data.reader import Reading, read_responses
-from simmi.data.tables import Source
-from simmi.errors import InputError, NoSolution
+from simmi.data.reader import Reading, ReadingOptions, read_responses
+from simmi.data.roles import ColumnOrValues
+from simmi.data.sources import Source
+from simmi.errors import InputError, NoSolution, option
 from simmi.methods.catalogue import method_named
 from simmi.methods.verdict import Verdict
 from simmi.models.core.model import Model
@@ -19,44 +20,71 @@ from simmi.models.core.specification import Specification, check
 from simmi.models.diagnostics.effects import Curves
 from simmi.prediction.selection import SelectionModel
 
-_DRAWS = 400
+_DRAWS = 400  # ten fall beyond each end of a 95% interval
 
 
-def read_either(
-    source: Source, model: str | None = None, link: str = "logit", **options: Any
+class StepwiseFit(NamedTuple):
+    model: Model
+    verdict: Verdict
+    final: fits.Described  # the partial-invariance model, which frees what the verdict flags
+
+
+class FittedSelection(NamedTuple):
+    test: SelectionModel
+    draws: list[Curves]  # of its parameters, from their sampling distribution
+    flagged: tuple[str, ...]  # the parameters that differ between groups, in words
+
+
+def read_with_model(
+    source: Source, group: ColumnOrValues, model: str | None, link: str | None, options: ReadingOptions
 ) -> tuple[Reading, Specification]:
     """With no `model`, it is the 2PL if there are binary items, and else linear."""
+    chosen = (model or "2pl").lower()
     try:
-        reading = read_responses(source, continuous=(model or "").lower() == "linear", **options)
+        reading = read_responses(source, group=group, continuous=chosen == "linear", **options)
     except NoBinaryItems:
         if model:
             raise
-        return read_either(source, "linear", **options)
-    spec = Specification(len(reading.responses.items), (model or "2pl").lower(), link.lower())
+        return read_with_model(source, group, "linear", link, options)
+    spec = Specification(len(reading.responses.items), chosen, (link or "logit").lower())
     check(spec, len(reading.responses.groups))
     return reading, spec
 
 
-def stepwise_fit(reading: Reading, spec: Specification) -> tuple[Model, Verdict, fits.Described]:
-    """The default verdict and its partial-invariance model."""
+def stepwise_fit(reading: Reading, spec: Specification) -> StepwiseFit:
+    """The default method's verdict, and the model that allows for it."""
     model = prepared(reading, spec)
     try:
         verdict = method_named("stepwise", spec).decide(model)
-        return model, verdict, final_model(model, verdict)
+        return StepwiseFit(model, verdict, final_model(model, verdict))
     except NoSolution as failure:
         raise InputError(f"the model cannot be fitted: {failure}") from None
 
 
-def fitted_selection(reading: Reading, spec: Specification) -> tuple[SelectionModel, list[Curves], dict[str, Any]]:
-    """The model, draws of its parameters from their normal approximation, and what to report of the fit."""
-    model, verdict, fit = stepwise_fit(reading, spec)
-    values, _, slots, _, trouble = fit.solution
-    if trouble:
-        raise InputError(f"the fitted model is at a boundary ({trouble}); leave that item out with --items")
-    steps = np.random.default_rng(0).multivariate_normal(
-        np.zeros(len(fit.covariance)), fit.covariance, _DRAWS, method="eigh"
+def fitted_selection(reading: Reading, spec: Specification) -> FittedSelection:
+    model, verdict, final = stepwise_fit(reading, spec)
+    if final.solution.trouble:
+        raise InputError(
+            f"the fitted model is at a boundary ({final.solution.trouble}); leave that item out with "
+            f"{option('exclude')}"
+        )
+    parameters = labels(model, ("",))
+    return FittedSelection(
+        test=selection_model(model, fits.curves_of(model, final.solution.values)),
+        draws=_parameter_draws(model, final),
+        flagged=tuple(names_of(parameters[verdict.flagged])),
     )
-    draws = [fits.curves_of(model, values + np.where(slots >= 0, step[slots], 0)) for step in steps]
-    draws = [one for one in draws if (one.covariances > 0).all() and (one.noise is None or (one.noise > 0).all())]
-    test = selection_model(model, fits.curves_of(model, values))
-    return (test, draws, {"reading": reading, "flagged": tuple(names_of(labels(model, ("",))[verdict.flagged]))})
+
+
+def _parameter_draws(model: Model, fit: fits.Described) -> list[Curves]:
+    """From the normal approximation round the estimates, without the draws that have a negative variance."""
+    slots = fit.solution.slots  # each value's place among the free parameters; negative if it is fixed
+    random = np.random.default_rng(0)
+    errors = random.multivariate_normal(np.zeros(len(fit.covariance)), fit.covariance, _DRAWS, method="eigh")
+    draws = [fits.curves_of(model, fit.solution.values + np.where(slots >= 0, error[slots], 0)) for error in errors]
+    return [curves for curves in draws if _has_positive_variances(curves)]
+
+
+def _has_positive_variances(curves: Curves) -> bool:
+    residuals_are_positive = curves.noise is None or (curves.noise > 0).all()
+    return bool((curves.covariances > 0).all() and residuals_are_positive)

@@ -1,19 +1,24 @@
 """`simmi.analyze`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from simmi.analysis.examine import examine
 from simmi.analysis.findings import Findings
-from simmi.api.shown import Shown, check_level
-from simmi.data.reader import as_list, expand_names, naming, read_responses
-from simmi.data.tables import Source, normal_name
-from simmi.errors import InputError, listing, suggestion
-from simmi.files import FilePath, output_path
-from simmi.methods.catalogue import method_named
+from simmi.api.options import check_level
+from simmi.api.shown import Shown
+from simmi.data.missing import Codes
+from simmi.data.names import Names, as_list, select
+from simmi.data.reader import read_responses
+from simmi.data.roles import ColumnOrValues
+from simmi.data.sources import Source, naming
+from simmi.errors import InputError, listing, option
+from simmi.files import FilePath, output_path, write_whole
+from simmi.methods.catalogue import Method, method_named
 from simmi.models.core import specification
+from simmi.models.core.specification import Specification
 from simmi.report.analysis import summary as shown
 from simmi.report.analysis.words import methods_paragraph, verdict
 from simmi.report.common.document import Block, to_html
@@ -21,117 +26,261 @@ from simmi.report.common.document import Block, to_html
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Names = str | Sequence[str] | None
+_REPORT_SUFFIXES = (".html", ".htm")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Findings, Shown):
-    """What `analyze` found. `tests` is the paper's Table 1; docs/analysing.md describes the rest."""
+    """What `analyze` found. Printing it gives a summary.
+
+    docs/analysing.md describes every table's columns. A table that does not apply is empty.
+
+    Attributes
+    ----------
+    verdict : str
+        The conclusion, in words.
+    flagged_items : list of str
+        The items that the method calls biased.
+    failure : str or None
+        Why there is no verdict, if there is none.
+    tests : pandas.DataFrame
+        The scan of single releases against M0: Table 1 of Raykov et al. (2018).
+    decisions, rivals : pandas.DataFrame
+        The method's own tests, and other explanations that fit almost as well.
+    m0, final : dict
+        The fully invariant model, and the one that frees what is flagged.
+    estimates : pandas.DataFrame
+        M0's estimates and standard errors.
+    latent_means, effects, total_score, selection : pandas.DataFrame
+        What the DIF does to the groups' means, to each item, to the total score and to who is selected.
+    mantel_haenszel : pandas.DataFrame
+        Each focal group against the reference.
+
+    Examples
+    --------
+    >>> import simmi
+    >>> scenario = {"test": {"items": 6}, "sample": {"n": 1000}, "dif": {"items": [2], "threshold": 1.5}}
+    >>> analysis = simmi.analyze(simmi.generate(scenario), group="group")
+    >>> analysis.effects[["item", "favours"]]
+      item favours
+    0   y2      g1
+    >>> analysis.report("report.html").name
+    'report.html'
+    """
 
     def _blocks(self) -> list[Block]:
         return shown.summary(self)
 
     @property
     def verdict(self) -> str:
+        """The conclusion, in words."""
         return verdict(self)
 
     @property
     def methods_paragraph(self) -> str:
+        """What was done, for the methods section of a paper."""
         return methods_paragraph(self)
 
     def report(self, path: FilePath) -> Path:
-        """Write the self-contained HTML report."""
-        target = output_path(path, (".html", ".htm"))
-        target.write_text(to_html(shown.full_report(self), "Measurement invariance and DIF"), encoding="utf-8")
+        """Write the full report, as one self-contained page.
+
+        Parameters
+        ----------
+        path : path
+            Ends in .html. A file of that name is replaced, unless it is the data file.
+
+        Returns
+        -------
+        pathlib.Path
+            The file written.
+        """
+        target = output_path(path, _REPORT_SUFFIXES, inputs=[self.reading.path])
+        page = to_html(shown.full_report(self), "Measurement invariance and DIF")
+        write_whole(target, page.encode("utf-8"))
         return target
 
     def plot_item(self, item: str, ax: "Axes | None" = None) -> "Axes":
-        """The item's curve in each group."""
-        from simmi.report.analysis import plots as analysis_plots
-        from simmi.report.common import figures
+        """Draw an item's curve in each group.
 
-        return analysis_plots.item_curve(self, item, figures.axes_or_new(ax))
+        Parameters
+        ----------
+        item : str
+            The item's name.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from simmi.report.analysis import plots
+        from simmi.report.common.figures import axes_or_new
+
+        return plots.item_curve(self, item, axes_or_new(ax))
 
     def plot_p_values(self, ax: "Axes | None" = None) -> "Axes":
-        """The scan's sorted p-values against the step-up lines."""
-        from simmi.report.analysis import plots as analysis_plots
-        from simmi.report.common import figures
+        """Draw the scan's sorted p-values against the step-up lines.
 
-        return analysis_plots.step_up(self, figures.axes_or_new(ax))
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from simmi.report.analysis import plots
+        from simmi.report.common.figures import axes_or_new
+
+        return plots.step_up(self, axes_or_new(ax))
 
 
 def analyze(
     data: Source,
     *,
-    group: str,
-    items: Names = None,
-    reference: Any = None,
+    group: ColumnOrValues,
+    items: Names | None = None,
+    exclude: Names | None = None,
+    reference: str | float | None = None,
     model: str = "2pl",
     link: str = "logit",
-    factor: Mapping[str, Sequence[str]] | Names = None,
+    factor: Mapping[str, Names] | Names | None = None,
     method: str | None = None,
-    anchors: Names = None,
+    anchors: Names | None = None,
     level: float = 0.05,
-    missing: Any = None,
-    names: Names = None,
+    missing: Codes | None = None,
+    frequency: ColumnOrValues | None = None,
+    names: Names | None = None,
     report: FilePath | None = None,
 ) -> Analysis:
     """Test one data set for DIF: M0, every single release, a verdict, and whether it matters.
 
-    data: a DataFrame or a file, with a row for each person.
-    group: the column of group labels. `reference` is the first in sorted order unless given.
-    items: by default every binary column, or for `model="linear"` every numeric one.
-    model, link: "2pl", "1pl" or "linear"; "logit" or "probit".
-    factor: {"verbal": ["v1", "v2"], ...}, or "verbal=v1,v2" texts. The default is one factor.
-    method: "stepwise" by default, or "anchored" if there are `anchors`; see docs/methods.md.
-    missing: codes for a missing answer, such as -99.
-    names: the column names of a file that has no header.
-    report: an HTML file to write.
+    Parameters
+    ----------
+    data : path, data frame, dict or numpy.ndarray
+        A row for each person: a file (text, Excel, SPSS, Stata or Parquet), a pandas or polars frame, a dict of
+        columns, or an array of shape (people, items).
+    group : str or array_like
+        The column of group labels. For data in memory, it may be a vector with each row's label.
+    items : str or sequence of str, optional
+        Names, ranges such as ``"first:last"`` and patterns such as ``"q*"``. The default is every binary column,
+        or for the linear model every numeric one.
+    exclude : str or sequence of str, optional
+        Columns to leave out, given like `items`.
+    reference : str or number, optional
+        The reference group. The default is the first in sorted order.
+    model : {"2pl", "1pl", "linear"}, default "2pl"
+        The last is for continuous indicators.
+    link : {"logit", "probit"}, default "logit"
+        For binary items.
+    factor : dict or sequence of str, optional
+        Each factor's items: ``{"verbal": ["v1", "v2"], ...}`` or ``["verbal=v1,v2", ...]``. The default is one
+        factor.
+    method : str, optional
+        One of those in docs/methods.md. The default is "stepwise", or "anchored" if there are `anchors`.
+    anchors : str or sequence of str, optional
+        Items that are known to be free of DIF.
+    level : float, default 0.05
+        The error rate that the method aims at.
+    missing : str, number, sequence or dict, optional
+        Codes for a missing value, such as -99. A dict such as ``{"q*": 9}`` gives them for some columns only.
+    frequency : str or array_like, optional
+        The column, or a vector, that says how many people each row stands for.
+    names : str or sequence of str, optional
+        The column names of a file with no header, or of an array (by default y1, y2, ...).
+    report : path, optional
+        An HTML file to write the full report to.
+
+    Returns
+    -------
+    Analysis
+        The verdict and every table. If a fit has no solution, its `failure` says why.
+
+    Raises
+    ------
+    InputError
+        If the data or options are wrong or ambiguous. The message names the place and the cure.
+
+    See Also
+    --------
+    prediction_bias, selection_accuracy
+
+    Examples
+    --------
+    Simulate six items, of which the second is harder for the second group:
+
+    >>> import simmi
+    >>> scenario = {"test": {"items": 6}, "sample": {"n": 1000}, "dif": {"items": [2], "threshold": 1.5}}
+    >>> data = simmi.generate(scenario)
+    >>> simmi.analyze(data, group="group").flagged_items
+    ['y2']
+
+    An array takes a vector of groups:
+
+    >>> answers = data.drop(columns="group").to_numpy()
+    >>> simmi.analyze(answers, group=data["group"].to_numpy()).flagged_items
+    ['y2']
     """
     check_level(level)
     if report is not None:
-        output_path(report, (".html", ".htm"))
-    model, link, factors = model.lower(), link.lower(), _factors(factor)
-    specification.check(specification.Specification(3, model, link), 2)
-    if factors and items is None:
-        items = list({normal_name(name): name for own in factors.values() for name in expand_names(own)}.values())
+        output_path(report, _REPORT_SUFFIXES, inputs=[data])
+    model = model.lower()
+    link = link.lower()
+    specification.check(Specification(3, model, link), 2)  # a mistyped name is refused before a long read
+    factors = _parse_factors(factor)
     reading = read_responses(
-        data, group=group, items=items, reference=reference, missing=missing, names=names, continuous=model == "linear"
+        data,
+        group=group,
+        items=items,
+        item_sets=list(factors.values()),
+        exclude=exclude,
+        reference=reference,
+        missing=missing,
+        names=names,
+        frequency=frequency,
+        continuous=model == "linear",
     )
     with naming(data):
-        known = reading.responses.items
-        structure = tuple(item_numbers(own, known, f"factor {name}") for name, own in factors.items())
-        if factors and (loose := [name for j, name in enumerate(known) if all(j not in own for own in structure)]):
-            raise InputError(f"{listing(loose)} must be on a factor too, or be left out of --items")
-        spec = specification.Specification(len(known), model, link, structure if len(structure) > 1 else ())
+        item_names = reading.responses.items
+        spec = Specification(len(item_names), model, link, _factor_structure(factors, item_names))
         specification.check(spec, len(reading.responses.groups))
-        clean = item_numbers(anchors, known, "--anchors")
-        chosen = method_named(method or ("anchored" if clean else "stepwise"), spec, level, clean)
-        if clean and chosen.base != "anchored":
-            raise InputError(f"--anchors is for --method anchored; {chosen.name} would ignore them")
-        analysis = Analysis(**vars(examine(reading, spec, tuple(factors) or ("trait",), chosen)))
+        chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
+        findings = examine(reading, spec, tuple(factors) or ("trait",), chosen)
+    analysis = Analysis(**vars(findings))
     if report is not None:
         analysis.report(report)
     return analysis
 
 
-def _factors(given: Mapping[str, Sequence[str]] | Names) -> dict[str, Any]:
+def _parse_factors(given: Mapping[str, Names] | Names | None) -> dict[str, Names]:
     if isinstance(given, Mapping):
         return dict(given)
-    factors: dict[str, Any] = {}
+    factors: dict[str, Names] = {}
     for text in as_list(given):
         name, _, members = (part.strip() for part in text.partition("="))
         if not name or not members or name in factors:
-            raise InputError(f"--factor takes NAME=A,B,C with a different name each time, not '{text}'")
+            raise InputError(f"{option('factor')} takes NAME=A,B,C with a different name each time, not '{text}'")
         factors[name] = members
     return factors
 
 
-def item_numbers(typed: Names, items: tuple[str, ...], role: str) -> tuple[int, ...]:
-    numbers = {normal_name(item): j for j, item in enumerate(items)}
-    found = []
-    for name in expand_names(typed, items):
-        if normal_name(name) not in numbers:
-            raise InputError(f"{role}: '{name}' is not one of the items. {suggestion(name, items)}")
-        found.append(items.index(name) if name in items else numbers[normal_name(name)])
-    return tuple(dict.fromkeys(found))
+def _factor_structure(factors: Mapping[str, Names], items: tuple[str, ...]) -> tuple[tuple[int, ...], ...]:
+    """Each factor's item numbers; empty for one factor."""
+    structure = tuple(_item_numbers(members, items, f"factor {name}") for name, members in factors.items())
+    on_a_factor = {number for members in structure for number in members}
+    on_none = [name for number, name in enumerate(items) if number not in on_a_factor]
+    if factors and on_none:
+        raise InputError(f"{listing(on_none)} must be on a factor too, or be left out of {option('items')}")
+    return structure if len(structure) > 1 else ()
+
+
+def _item_numbers(typed: Names | None, items: tuple[str, ...], purpose: str) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(select(typed, items, purpose, noun="item")))
+
+
+def _method(name: str | None, spec: Specification, level: float, anchors: tuple[int, ...]) -> Method:
+    method = method_named(name or ("anchored" if anchors else "stepwise"), spec, level, anchors)
+    if anchors and method.base != "anchored":
+        raise InputError(f"{option('anchors')} is for {option('method', 'anchored')}; {method.name} would ignore them")
+    return method

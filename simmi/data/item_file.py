@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from simmi.data.cells import numbers
-from simmi.data.reader import naming
-from simmi.data.tables import normal_name, read_table
+from simmi.data.numbers import read_numbers
+from simmi.data.sources import naming, read_table
+from simmi.data.tables import normal_name
 from simmi.errors import InputError, suggestion
 
-_SINGULARS = {
+# Each key of a scenario's [test], and the other names that its column may have.
+_SYNONYMS = {
     "loadings": ("loading",),
     "thresholds": ("threshold",),
     "discriminations": ("discrimination", "a"),
@@ -19,24 +20,26 @@ _SINGULARS = {
     "intercepts": ("intercept",),
     "residual_variances": ("residual_variance",),
 }
-_KEYS = {name: key for key, others in _SINGULARS.items() for name in (key, *others)}
-_LABELS = ("", "item", "items", "id", "name")
+_KEY_OF_COLUMN = {name: key for key, synonyms in _SYNONYMS.items() for name in (key, *synonyms)}
+_LABEL_COLUMNS = ("", "item", "items", "id", "name")
 
 
 def read_item_file(path: Path) -> dict[str, list[float]]:
     """The `[test]` keys that the file gives."""
+    parameters = {}
     with naming(path):
-        table, found = read_table(path, list(_KEYS)), {}
+        table = read_table(path, list(_KEY_OF_COLUMN))
         for position, name in enumerate(map(normal_name, table.names)):
-            if name in _LABELS:
+            if name in _LABEL_COLUMNS:
                 continue
-            if name not in _KEYS or not table.columns:
-                raise InputError(f"unknown column '{name}'. {suggestion(name, _KEYS)}")
-            if _KEYS[name] in found:
-                raise InputError(f"two columns give {_KEYS[name]}")
-            values = numbers(table, position, (), required=True)
-            assert values is not None
-            if np.isnan(values).any():
-                raise InputError(f"column '{name}', row {table.rows[np.isnan(values).argmax()]}: the value is missing")
-            found[_KEYS[name]] = values.tolist()
-        return found
+            if name not in _KEY_OF_COLUMN or not table.columns:
+                raise InputError(f"unknown column '{name}'. {suggestion(name, _KEY_OF_COLUMN)}")
+            key = _KEY_OF_COLUMN[name]
+            if key in parameters:
+                raise InputError(f"two columns give {key}")
+            values = read_numbers(table, position).checked("Correct it.")
+            is_missing = np.isnan(values)
+            if is_missing.any():
+                raise InputError(f"{table.place(position, int(is_missing.argmax()))}: the value is missing")
+            parameters[key] = values.tolist()
+    return parameters

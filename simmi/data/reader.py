@@ -1,22 +1,38 @@
-"""From a file or DataFrame to validated responses, with an account of all that was left out."""
+"""From a file or frame to validated responses, with an account of all that was left out."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, TypedDict
 
 import numpy as np
-import pandas as pd
 
 from simmi.data.binary_items import read_binary
-from simmi.data.cells import numbers, token
-from simmi.data.groups import read_groups
+from simmi.data.continuous_items import CONTINUOUS, check_spread, read_continuous
+from simmi.data.covariates import refuse_covariates
+from simmi.data.frequencies import read_frequencies, refuse_named_counts, refuse_pattern_table
+from simmi.data.groups import NO_GROUP, SMALLEST_GROUP, Groups, read_groups
+from simmi.data.missing import Codes, Missing
+from simmi.data.names import Names, as_list, expand_names
 from simmi.data.responses import MISSING, MOST_ANSWERS, MOST_ITEMS, Responses
-from simmi.data.tables import MOST_COLUMNS, RawTable, Source, normal_name, read_table
-from simmi.errors import InputError, listing
+from simmi.data.roles import ColumnOrValues, ItemColumns, Roles, assign_roles, is_name
+from simmi.data.sources import Source, naming, path_of, read_table
+from simmi.data.tables import RawTable
+from simmi.errors import InputError, listing, option
 
-SMALLEST_GROUP = 5
+_FEWEST_ITEMS = 3  # that identify a factor
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The keywords of `read_responses`, besides `group`, that the public functions pass on."""
+
+    items: Names | None
+    exclude: Names | None
+    reference: object
+    missing: Codes | None
+    names: Names | None
+    frequency: ColumnOrValues | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,133 +42,145 @@ class Reading:
     left_out: tuple[str, ...]  # columns
     without_group: int  # people
     without_answers: int  # people who answered no binary item, or lack any continuous score
+    frequency: str | None = None  # the column that says how many people each row stands for
+    path: Path | None = None  # absolute; None for data in memory
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.coding == CONTINUOUS
 
     @property
     def n_missing(self) -> int:
-        scores = self.responses.scores
-        return int((scores == MISSING).sum()) if scores.dtype == np.int8 else 0
+        return 0 if self.is_continuous else int((self.responses.scores == MISSING).sum())
 
     def to_dict(self) -> dict[str, Any]:
         data = self.responses
-        left_out = {"columns": self.left_out, "no_group": self.without_group, "no_answers": self.without_answers}
-        return {"items": data.items, "groups": data.groups, "reference": data.groups[0], "n": data.sizes} | {
+        return {
+            "items": data.items,
+            "groups": data.groups,
+            "reference": data.groups[0],
+            "n": data.sizes,
             "n_missing": self.n_missing,
             "coding": self.coding,
-            "left_out": left_out,
+            "frequency": self.frequency,
+            "left_out": {"columns": self.left_out, "no_group": self.without_group, "no_answers": self.without_answers},
         }
-
-
-@contextmanager
-def naming(source: Any) -> Iterator[None]:
-    """Put the file's name before any message about it."""
-    try:
-        yield
-    except InputError as error:
-        if isinstance(source, pd.DataFrame | dict) or str(error).startswith(str(source)):
-            raise
-        raise type(error)(f"{source}: {error}") from None
-
-
-def as_list(given: Any) -> list[str]:
-    """One value or several, as a list of texts."""
-    return [] if given is None else [str(one) for one in ([given] if np.isscalar(given) else given)]
-
-
-def expand_names(typed: Any, known: Sequence[str] = ()) -> list[str]:
-    """Names as people type them: separated by commas too, and with ranges such as item1-item9."""
-    names, existing = [], set(map(normal_name, known))
-    for entry in as_list(typed):
-        for name in [entry] if normal_name(entry) in existing else filter(None, map(str.strip, entry.split(","))):
-            run = re.fullmatch(r"(\D+)(\d+)-\1(\d+)", name)
-            if run and normal_name(name) not in existing and 0 < int(run[3]) - int(run[2]) < MOST_COLUMNS:
-                names += [f"{run[1]}{i:0{len(run[2])}}" for i in range(int(run[2]), int(run[3]) + 1)]
-            else:
-                names.append(name)
-    return names
 
 
 def read_responses(
     source: Source,
     *,
-    group: str,
-    items: Any = None,
+    group: ColumnOrValues,
+    items: Names | None = None,
+    item_sets: Sequence[Names] = (),
+    exclude: Names | None = None,
     reference: object = None,
-    missing: Any = None,
-    names: Any = None,
+    missing: Codes | None = None,
+    names: Names | None = None,
+    frequency: ColumnOrValues | None = None,
+    criterion: ColumnOrValues | None = None,
     continuous: bool = False,
-    first: str | None = None,
 ) -> Reading:
-    """Without `items`, every binary column is one, or if `continuous` every numeric one. `first` leads them."""
+    """The keywords are those of `simmi.analyze`, and a `criterion`, which becomes the first item.
+
+    Without `items`, they are those of the `item_sets`, such as factors, which may overlap. Without either, every
+    binary column is an item, or if `continuous` every numeric one.
+    """
     with naming(source):
-        header = expand_names(" ".join(as_list(names)).split()) if names else None
-        table = read_table(source, [str(group)], header)
-        group_position = table.position(str(group), "the groups")
-        if not len(table.rows):
+        header = expand_names(" ".join(as_list(names)).split()) or None
+        if group is None or (path_of(source) and not is_name(group)):
+            raise InputError(f"{option('group')} must name the column of group labels")
+        table = read_table(source, [str(group)] if is_name(group) else [], header)
+        single_columns = {"group": group, "criterion": criterion, "frequency": frequency}
+        table, roles = assign_roles(table, single_columns, items, item_sets, exclude)
+        if not table.n_rows:
             raise InputError("there are no rows of data")
-        positions = _positions(table, group_position, items, first)
-        codes = {token(code) for code in as_list(missing)}
-        if continuous:
-            leading = positions[:1] if first else []
-            read = {i: numbers(table, i, codes, required=items is not None or i in leading) for i in positions}
-            columns, coding, uses_na = ({i: one for i, one in read.items() if one is not None}, "continuous", False)
-        else:
-            columns, coding, uses_na = read_binary(table, positions, items is not None, codes)
-        used = tuple(table.names[i] for i in columns)
-        _check_size(used, len(table.rows), 2 if first else 3)
-        membership, labels = read_groups(table, group_position, reference, codes, uses_na)
-        scores = np.array(list(columns.values()))
-        answered = ~np.isnan(scores).any(axis=0) if continuous else scores.max(axis=0) != MISSING
-        members = [np.flatnonzero((membership == g) & answered) for g in range(len(labels))]
-        for g, (label, own) in enumerate(zip(labels, members)):
-            if len(own) < (needed := max(SMALLEST_GROUP, len(used) + 2 if continuous else 0)):
-                raise InputError(
-                    f"group '{label}' (first in row "
-                    f"{table.rows[(membership == g).argmax()]}) is too small to fit: it "
-                    "has "
-                    f"{len(own)} usable rows and needs {needed}. Correct the label, or name it with --missing."
-                )
-        bounds = np.cumsum([0, *map(len, members)])
-        responses = Responses(scores.take(np.concatenate(members), axis=1), bounds, used, tuple(labels))
-        if continuous:
-            _check_spread(responses)
-        left_out = tuple(name for i, name in enumerate(table.names) if name and i not in (*columns, group_position))
-        unplaced = membership < 0
-        return Reading(responses, coding, left_out, int(unplaced.sum()), int((~answered & ~unplaced).sum()))
+        return _read(table, roles, reference, missing, continuous, path_of(source))
 
 
-def _positions(table: RawTable, group: int, items: Any, first: str | None) -> list[int]:
-    leading = [table.position(first, "the criterion")] if first else []
-    if items is None:
-        named = (i for i, name in enumerate(table.names) if name and not name.startswith("Unnamed: "))
-        rest = [i for i in named if i not in (group, *leading)]
+def _read(
+    table: RawTable, roles: Roles, reference: object, codes: Codes | None, continuous: bool, path: Path | None
+) -> Reading:
+    missing = Missing.parse(codes, table, roles.reserved)
+    missing.refuse_faults([*roles.reserved, *_nothing_but_faults(table, roles)])
+
+    if roles.frequency is None:
+        refuse_named_counts(table, roles)
+        frequencies = np.ones(table.n_rows, np.int64)
     else:
-        rest = [table.position(name, "an item") for name in expand_names(items, table.names)]
-    taken = {group}
-    for position in leading + rest:
-        if position in taken:
-            raise InputError(f"column '{table.names[position]}' is named twice among the group, criterion and items")
-        taken.add(position)
-    return leading + rest
+        frequencies = read_frequencies(table, roles.frequency)
+        table = table.only_rows(frequencies > 0)
+        frequencies = frequencies[frequencies > 0]
+
+    items = read_continuous(table, roles, missing) if continuous else read_binary(table, roles, missing)
+    missing.refuse_faults(items.scores)
+    item_names = tuple(table.names[position] for position in items.scores)
+    _check_size(item_names, int(frequencies.sum()), roles)
+
+    groups = read_groups(table, roles.group, reference, missing, items.scores.keys(), frequencies)
+    if roles.frequency is None:
+        refuse_pattern_table(table, roles, items, groups.of_row)
+
+    # A covariance matrix needs more people than columns.
+    fewest_people = max(SMALLEST_GROUP, len(item_names) + 2) if continuous else SMALLEST_GROUP
+    rows_by_group = _rows_of_people(table, groups, items, frequencies, fewest_people)
+    scores = np.array(list(items.scores.values())).take(np.concatenate(rows_by_group), axis=1)
+    bounds = np.cumsum([0, *map(len, rows_by_group)])
+    responses = Responses(scores, bounds, item_names, groups.labels)
+    if continuous:
+        check_spread(responses)
+    if not roles.items_are_named:
+        refuse_covariates(responses, roles)
+
+    used = {*items.scores, *roles.reserved}
+    has_group = groups.of_row != NO_GROUP
+    return Reading(
+        responses,
+        items.coding,
+        left_out=tuple(name for position, name in enumerate(table.names) if name and position not in used),
+        without_group=int(frequencies[~has_group].sum()),
+        without_answers=int(frequencies[has_group & ~items.answered].sum()),
+        frequency=None if roles.frequency is None else table.names[roles.frequency],
+        path=path.absolute() if path else None,
+    )
 
 
-def _check_size(items: tuple[str, ...], people: int, fewest: int) -> None:
-    if len(items) < fewest:
-        wanted = "at least three items are needed" if fewest == 3 else "a criterion and a predictor are needed"
-        raise InputError(f"{wanted}, and there are {len(items)}" + (f" ({listing(items)})" if items else ""))
+def _nothing_but_faults(table: RawTable, roles: Roles) -> list[int]:
+    """Possible items whose cells are all errors or formulas. They would pass for empty columns."""
+    return [position for position in roles.items if position in table.faults and (table.columns[position] == "").all()]
+
+
+def _check_size(items: tuple[str, ...], n_people: int, roles: Roles) -> None:
+    if roles.criterion is not None and len(items) < 2:
+        raise InputError(f"a criterion and a predictor are needed, and there is only {listing(items)}")
+    if roles.criterion is None and len(items) < _FEWEST_ITEMS:
+        which = f" ({listing(items)})" if items else ""
+        raise InputError(f"at least three items are needed, and there are {len(items)}{which}")
     if len(items) > MOST_ITEMS:
-        raise InputError(f"{len(items):,} items is past the limit of {MOST_ITEMS}; choose some with --items")
-    if len(items) * people > MOST_ANSWERS:
-        raise InputError(f"{len(items) * people:,} answers is past the limit of {MOST_ANSWERS:,}")
-    if twice := [name for name in items if items.count(name) > 1]:
-        raise InputError(f"{len(twice)} columns are named '{twice[0]}'; rename them")
+        raise InputError(
+            f"{len(items):,} items is past the limit of {MOST_ITEMS}; choose some with {roles.items_option}"
+        )
+    if len(items) * n_people > MOST_ANSWERS:
+        raise InputError(f"{len(items) * n_people:,} answers is past the limit of {MOST_ANSWERS:,}")
+    name, count = Counter(items).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} columns are named '{name}'; rename them")
 
 
-def _check_spread(data: Responses) -> None:
-    for g, label in enumerate(data.groups):
-        scores = data.of_group(g).scores
-        if (constant := np.ptp(scores, axis=1) == 0).any():
-            raise InputError(f"column '{data.items[constant.argmax()]}' is constant in group '{label}'; leave it out")
-        roots, vectors = np.linalg.eigh(np.corrcoef(scores))
-        if roots[0] < 1e-7:
-            involved = np.array(data.items)[np.abs(vectors[:, 0]) > 0.01]
-            raise InputError(f"columns {listing(involved)} are collinear in group '{label}'; leave one out")
+def _rows_of_people(
+    table: RawTable, groups: Groups, items: ItemColumns, frequencies: np.ndarray, fewest_people: int
+) -> list[np.ndarray]:
+    """For each group, the row of each person who can be used. A row comes as often as its frequency says."""
+    rows_by_group = []
+    for group, label in enumerate(groups.labels):
+        in_group = groups.of_row == group
+        usable = np.flatnonzero(in_group & items.answered)
+        rows = np.repeat(usable, frequencies[usable])
+        if len(rows) < fewest_people:
+            raise InputError(
+                f"group '{label}' (first in row {table.row_numbers[in_group.argmax()]}) is too small to fit: it has "
+                f"{len(rows)} usable rows and needs {fewest_people}. Correct the label, or name it with "
+                f"{option('missing')}."
+            )
+        rows_by_group.append(rows)
+    return rows_by_group

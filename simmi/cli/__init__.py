@@ -1,0 +1,71 @@
+"""The command line: parse, call one public function, print, and turn what goes wrong into one line."""
+
+import io
+import os
+import sys
+
+from simmi.cli import interrupts
+
+_FAILED = 1
+_BAD_INPUT = 2
+_RESUMING = " Finished work is kept, and the same command resumes."
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Exit status: 0 done, 1 no verdict or a system error, 2 bad input, 130 or 143 stopped.
+
+    Without `arguments`, simmi is the program, and so takes charge of the process's Ctrl-C.
+    """
+    ctrl_c = interrupts.CtrlC(in_charge=arguments is None)
+
+    # These come after the line above, so that Ctrl-C is answered from the earliest moment.
+    from simmi.cli import commands
+    from simmi.cli.parser import build_parser
+    from simmi.errors import ON_COMMAND_LINE, InputError, Terminated
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    advice = ""
+    earlier = ON_COMMAND_LINE.set(True)
+    try:
+        parser = build_parser()
+        options = vars(parser.parse_args(arguments))
+        command = options.pop("command")
+        if command is None:
+            parser.print_help()
+            return 0
+        if command == "run":
+            advice = _RESUMING
+        execute = commands.prepare(command)
+        with ctrl_c.unwinding():
+            failure = execute(**options)
+            sys.stdout.flush()
+        return _fail(f"no verdict: {failure}", _FAILED) if failure else 0
+    except BaseException as error:
+        stop = interrupts.interruption_behind(error)
+        if isinstance(stop, Terminated):
+            return _fail(f"stopped.{advice}", interrupts.TERMINATED)
+        if stop or ctrl_c.was_pressed:
+            return _fail(f"stopped.{advice}", interrupts.INTERRUPTED)
+        if isinstance(error, InputError):
+            return _fail(str(error), _BAD_INPUT)
+        if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        if isinstance(error, OSError):
+            return _fail(_in_words(error) + advice, _FAILED)
+        raise
+    finally:
+        ON_COMMAND_LINE.reset(earlier)
+
+
+def _in_words(error: OSError) -> str:
+    reason = str(error.strerror or error).rstrip(".")
+    return f"{error.filename}: {reason}." if error.filename else f"{reason}."
+
+
+def _fail(message: str, status: int) -> int:
+    from simmi.cli.commands import printable
+
+    print(f"simmi: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    return status

@@ -1,0 +1,77 @@
+"""What each command does with its options. Each returns why there is no verdict, or else None."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import simmi
+from simmi.errors import InputError, suggestion
+
+_EXAMPLES = Path(simmi.__file__).with_name("examples")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """A name or label from a file cannot steer the terminal."""
+    return _CONTROL_CHARACTER.sub("?", text)
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in _EXAMPLES.glob("*.toml"))
+
+
+def _example(source: str) -> None:
+    if source.lower() not in example_names():
+        raise InputError(f"there is no example '{source}'. {suggestion(source, example_names())}")
+    print((_EXAMPLES / f"{source.lower()}.toml").read_text(encoding="utf-8"), end="")
+
+
+def _run(run: Callable[..., Any], source: str, **options: Any) -> None:
+    result = run(source, **options)
+    print(printable(str(result)))
+    if isinstance(result, simmi.Study):
+        folder = result.folders[0]
+        print(f"\nThe summary and figures are in {folder}. For more: simmi report {folder}")
+
+
+def _report(open_study: Callable[..., Any], source: list[str], **options: Any) -> None:
+    study = open_study(*source)
+    page = study.report(**options)
+    print(printable(f"{study}\n\nWrote {page}, with figures/ and tables/ beside it."))
+
+
+def _generate(generate: Callable[..., Any], source: str, **options: Any) -> None:
+    people = generate(source, **options)
+    print(f"Wrote {len(people):,} people to {options['out']}")
+
+
+def _show(function: Callable[..., Any], source: str | None, json: bool = False, **options: Any) -> str | None:
+    result = function(source, **options)
+    print(result.to_json() if json else printable(str(result)))
+    return getattr(result, "failure", None)
+
+
+class _Command(NamedTuple):
+    function: str  # the public one that does the work
+    caller: Callable[..., str | None]
+
+
+_COMMANDS = {
+    "run": _Command("run", _run),
+    "report": _Command("open_study", _report),
+    "generate": _Command("generate", _generate),
+    "analyze": _Command("analyze", _show),
+    "samplesize": _Command("sample_size", _show),
+    "prediction": _Command("prediction_bias", _show),
+    "selection": _Command("selection_accuracy", _show),
+}
+
+
+def prepare(name: str) -> Callable[..., str | None]:
+    """Load the libraries that a command needs. The result takes the parsed options as keywords."""
+    if name == "example":
+        return _example
+    command = _COMMANDS[name]
+    return partial(command.caller, getattr(simmi, command.function))
