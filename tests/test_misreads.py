@@ -256,6 +256,21 @@ def test_a_covariate_is_no_indicator(extra):
     assert_refused(SCORES.assign(extra=extra), "exclude='extra'", model="linear")
 
 
+@pytest.mark.parametrize("pattern", ["({:.2f})", "{:.2f}-", "{:.1%}", "$1,20{:.2f}"])
+def test_scores_that_cannot_be_read_are_not_left_out(pattern):
+    assert_refused(SCORES.assign(y=SCORES["y"].abs().map(pattern.format)), "column 'y'.*not a number", model="linear")
+
+
+def test_scores_that_are_mostly_an_unknown_code_are_not_left_out():
+    frame = SCORES.assign(z2=SCORES["z2"].astype(object).where(SCORES.index % 3 == 0, "?"))
+    assert_refused(frame, "column 'z2'.*not a number", model="linear")
+
+
+def test_dates_and_names_beside_scores_are_left_out():
+    frame = SCORES.assign(born="01.02.2010", tested="2026-05-06", name="Ann")
+    assert_same_people(frame, SCORES, continuous=True)
+
+
 # Workbooks
 
 SMALL = PLAIN.groupby("group").head(20)

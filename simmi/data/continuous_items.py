@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from simmi.data.missing import Missing
-from simmi.data.numbers import read_numbers
+from simmi.data.names import main_shape, name_shape
+from simmi.data.numbers import Numbers, read_numbers
 from simmi.data.responses import Responses
 from simmi.data.roles import ItemColumns, Roles
 from simmi.data.tables import RawTable
@@ -21,16 +22,26 @@ _SMALLEST_PART = 0.01  # of an eigenvector, for a column to count as involved in
 
 def read_continuous(table: RawTable, roles: Roles, missing: Missing) -> ItemColumns:
     """The criterion comes first. Unless the items are named, they are the numeric columns but for identifiers."""
+    positions = roles.items if roles.criterion is None else [roles.criterion, *roles.items]
+    shape = main_shape(table.names[position] for position in positions)
+    cure = f"Correct it, name it with {option('missing')}, or leave the column out with {option('exclude')}."
     scores = {}
-    for position in roles.items if roles.criterion is None else [roles.criterion, *roles.items]:
+    for position in positions:
         numbers = read_numbers(table, position, missing.of_column(position))
         is_named = roles.items_are_named or position == roles.criterion
-        if is_named or (numbers.are_most_cells() and not is_identifier(table.names[position], numbers.values)):
-            scores[position] = numbers.checked(f"Correct it, or name it with {option('missing')}.")
+        if is_named or _looks_like_scores(table.names[position], numbers, shape):
+            scores[position] = numbers.checked(cure)
     complete = np.ones(table.n_rows, bool)
     for values in scores.values():
         complete &= ~np.isnan(values)
     return ItemColumns(scores, complete, CONTINUOUS)
+
+
+def _looks_like_scores(name: str, numbers: Numbers, shape_of_series: str | None) -> bool:
+    if is_identifier(name, numbers.values):
+        return False
+    is_sibling = name_shape(name) == shape_of_series
+    return numbers.are_most_cells() or (is_sibling and bool(np.isfinite(numbers.values).any()))
 
 
 def is_identifier(name: str, values: np.ndarray) -> bool:

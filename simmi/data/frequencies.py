@@ -72,7 +72,7 @@ def _are_counts(values: np.ndarray) -> np.ndarray:
 def _could_be_counts(table: RawTable, position: int) -> bool:
     numbers = read_numbers(table, position)
     values = numbers.values[~np.isnan(numbers.values)]
-    if not numbers.are_most_cells() or is_identifier(table.names[position], values):
+    if len(values) <= numbers.unreadable.sum() or is_identifier(table.names[position], values):
         return False
     return bool(_are_counts(values).all() and values.max() > 1)
 

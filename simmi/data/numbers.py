@@ -13,6 +13,7 @@ from simmi.errors import InputError
 
 _PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WITH_THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
+_DRESSED_NUMBER = r"[-+(]?[$€£]?[-+]?\d+(?:[,.' ]\d{3})*(?:[.,]\d+)? ?[-)%€]?"  # such as (0.5), 0.5-, 12% or $1,200.50
 _COMMON_BLANKS = ("", "NA", ".")
 
 
@@ -24,7 +25,13 @@ class Numbers:
     unreadable: np.ndarray
 
     def are_most_cells(self) -> bool:
-        return bool(np.isfinite(self.values).sum() > self.unreadable.sum())
+        """Whether most cells are meant as numbers, even if they cannot be read as they are written."""
+        n_numbers = np.isfinite(self.values).sum()
+        n_unreadable = self.unreadable.sum()
+        if n_numbers > n_unreadable:
+            return True
+        n_dressed = _as_text(self.table.columns[self.position][self.unreadable]).str.fullmatch(_DRESSED_NUMBER).sum()
+        return bool(n_numbers + n_dressed > n_unreadable - n_dressed)
 
     def checked(self, cure: str) -> np.ndarray:
         """The values, unless some cell is neither a number nor missing."""
@@ -39,7 +46,7 @@ def read_numbers(table: RawTable, position: int, missing: MissingCodes = NO_CODE
     column = table.columns[position]
     values = _as_they_stand(column)
     if values is None:
-        text = column.astype("string").fillna("").str.strip().str.strip('"').str.replace("−", "-")
+        text = _as_text(column)
         is_missing = text.str.lower().isin([*BLANKS, *missing.tokens]).to_numpy()
         values = _floats(_with_decimal_points(text.mask(is_missing, ""), table, position))
     else:
@@ -48,6 +55,11 @@ def read_numbers(table: RawTable, position: int, missing: MissingCodes = NO_CODE
     unreadable = ~np.isfinite(values) & ~is_missing
     values[is_missing | unreadable] = np.nan
     return Numbers(table, position, values, unreadable)
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    text = column.astype("string").fillna("").str.normalize("NFKC")
+    return text.str.strip().str.strip('"').str.replace("−", "-")
 
 
 def _as_they_stand(column: pd.Series) -> np.ndarray | None:
