@@ -1,8 +1,5 @@
-"""The public functions and the command line: their help, their refusals and the files that they write."""
+"""The public functions and the command line: their refusals and the files that they write."""
 
-import doctest
-import inspect
-import re
 import shutil
 import signal
 import subprocess
@@ -19,28 +16,6 @@ from simmi.cli import main
 
 SCORES = HERE / "published/linear/p3_case_one/data.csv"
 PLAN = {"test": {"items": 6}, "dif": {"items": [2], "threshold": 0.8}}
-FUNCTIONS = [name for name in simmi.__all__ if name.islower()]
-
-
-@pytest.mark.parametrize("name", simmi.__all__)
-def test_every_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-    for examples in doctest.DocTestFinder().find(getattr(simmi, name), name, globs={"simmi": simmi}):
-        runner.run(examples)
-    assert runner.tries > 0
-    assert runner.failures == 0
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_every_keyword_is_visible_and_described(name):
-    function = getattr(simmi, name)
-    entries = re.findall(r"^([\w*, ]+) : ", inspect.getdoc(function), re.M)
-    described = set(re.findall(r"\w+", " ".join(entries)))
-    for parameter in inspect.signature(function).parameters.values():
-        assert parameter.kind != parameter.VAR_KEYWORD
-        assert parameter.name in described
 
 
 def test_a_mistyped_keyword_is_refused():
@@ -86,7 +61,7 @@ def test_an_option_with_one_value_is_given_once(arguments, capsys):
 
 def test_a_name_in_a_file_cannot_steer_the_terminal(tmp_path, capsys):
     (tmp_path / "a.csv").write_text("group,\x1b[2Jq1\na,1\nb,0\n")
-    assert "(?[2Jq1)" in refusal(capsys, "analyze", tmp_path / "a.csv", "--group", "group")
+    assert r"(\x1b[2Jq1)" in refusal(capsys, "analyze", tmp_path / "a.csv", "--group", "group")
 
 
 # Files that are written

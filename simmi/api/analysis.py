@@ -20,7 +20,8 @@ from simmi.methods.catalogue import Method, method_named
 from simmi.models.core import specification
 from simmi.models.core.specification import Specification
 from simmi.report.analysis import summary as shown
-from simmi.report.analysis.words import methods_paragraph, verdict
+from simmi.report.analysis.methods_paragraph import methods_paragraph
+from simmi.report.analysis.words import verdict
 from simmi.report.common.document import Block, to_html
 
 if TYPE_CHECKING:

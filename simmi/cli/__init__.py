@@ -65,7 +65,7 @@ def _in_words(error: OSError) -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    from simmi.cli.commands import printable
+    from simmi.report.common.wording import printable
 
-    print(f"simmi: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    print(f"simmi: {printable(message)}", file=sys.stderr)
     return status

@@ -1,6 +1,5 @@
 """What each command does with its options. Each returns why there is no verdict, or else None."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,6 @@ import simmi
 from simmi.errors import InputError, suggestion
 
 _EXAMPLES = Path(simmi.__file__).with_name("examples")
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """A name or label from a file cannot steer the terminal."""
-    return _CONTROL_CHARACTER.sub("?", text)
 
 
 def example_names() -> list[str]:
@@ -30,7 +23,7 @@ def _example(source: str) -> None:
 
 def _run(run: Callable[..., Any], source: str, **options: Any) -> None:
     result = run(source, **options)
-    print(printable(str(result)))
+    print(result)
     if isinstance(result, simmi.Study):
         folder = result.folders[0]
         print(f"\nThe summary and figures are in {folder}. For more: simmi report {folder}")
@@ -39,7 +32,7 @@ def _run(run: Callable[..., Any], source: str, **options: Any) -> None:
 def _report(open_study: Callable[..., Any], source: list[str], **options: Any) -> None:
     study = open_study(*source)
     page = study.report(**options)
-    print(printable(f"{study}\n\nWrote {page}, with figures/ and tables/ beside it."))
+    print(f"{study}\n\nWrote {page}, with figures/ and tables/ beside it.")
 
 
 def _generate(generate: Callable[..., Any], source: str, **options: Any) -> None:
@@ -49,7 +42,7 @@ def _generate(generate: Callable[..., Any], source: str, **options: Any) -> None
 
 def _show(function: Callable[..., Any], source: str | None, json: bool = False, **options: Any) -> str | None:
     result = function(source, **options)
-    print(result.to_json() if json else printable(str(result)))
+    print(result.to_json() if json else result)
     return getattr(result, "failure", None)
 
 

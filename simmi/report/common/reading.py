@@ -2,7 +2,7 @@
 
 from simmi.data.reader import Reading
 from simmi.data.responses import MOST_GROUPS
-from simmi.report.common.document import count_of, in_words
+from simmi.report.common.wording import count_of, in_words
 
 
 def account(reading: Reading) -> str:
