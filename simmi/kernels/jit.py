@@ -1,21 +1,15 @@
-"""How kernels are compiled and cached.
+"""The decorators that compile kernels and their helpers."""
 
-Numba's cache watches only the file of the function that it holds, so an edit to a callee would
-leave old code running. The cache folder is therefore named after the text of every kernel file.
-"""
-
-import hashlib
 import multiprocessing
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event
+
+from simmi.kernels.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,41 +18,25 @@ F = TypeVar("F", bound=Callable[..., Any])
 signed: Any = np.int64
 unsigned: Any = np.uint64
 
-# Full fastmath would make isnan false.
-_OPTIONS = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def _cache_folder() -> str | None:
-    """The first writable place for this exact kernel source, if there is one."""
-    here = Path(__file__).parent
-    source = b"".join(path.read_bytes() for path in sorted(here.rglob("*.py")))
-    name = "kernels-" + hashlib.sha256(source).hexdigest()[:16]
-    for root in (numba.config.CACHE_DIR, here / "__pycache__", platformdirs.user_cache_dir("simmi")):
-        if root:
-            folder = Path(root, name)
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
-            except OSError:
-                continue
-            return str(folder)
-    return None
-
-
-CACHE_FOLDER = _cache_folder()
+_OPTIONS = {
+    "fastmath": {"contract", "reassoc"},  # the full set would make isnan false
+    "error_model": "numpy",  # dividing by zero gives infinity or NaN
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
-    try:
-        return numba.njit(nogil=True, cache=CACHE_FOLDER is not None, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    """Compile a function that Python calls, and keep its machine code on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
 
 
 def helper(function: F) -> F:
-    """Compile a function that only kernels call. It may not allocate, so it counts no references."""
+    """Compile a function that only kernels call. It may not allocate, so it counts no references.
+
+    Helpers have no entry for Python, to save compiling it: calling one from Python crashes.
+    """
     return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
@@ -72,13 +50,19 @@ def allocating(function: F) -> F:
     return numba.njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function)
 
 
+def formula(function: F) -> F:
+    """A few lines on scalars, pasted into each caller: quicker than compiling them on their own."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 class _Announcer(event.Listener):
     """Explains the wait, once, when a kernel is not in the cache."""
 
     announced = multiprocessing.current_process().name != "MainProcess"  # workers keep quiet
 
     def on_start(self, started: Any) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.announced and module.startswith(__package__):
             self.announced = True
             print("Compiling the kernels that this job needs (first use only)...", file=sys.stderr, flush=True)
 
