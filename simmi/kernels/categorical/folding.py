@@ -1,80 +1,106 @@
 """Between a group's parameters and its items' curves on standard normal nodes.
 
-A group's `values` are k thresholds, k x q loadings, q means and a q x q Cholesky factor L.
-With eta = mean + L z, item j has the intercept `loading . mean - threshold` and the slopes
-`L' loading`. These (k, 1 + q) folded coefficients are all that the likelihood needs to know.
+A group's `values` hold thresholds, loadings, the factors' means and their Cholesky factor L (see
+`positions`). With traits = means + L z for a standard normal z, an item's predictor is
+
+    loadings . traits - threshold = (loadings . means - threshold) + (L' loadings) . z.
+
+That intercept and those slopes on the *axes* of z are the item's *folded* coefficients, and all that
+the likelihood needs to know. They are an (items, 1 + factors) array; derivatives by them are flat.
 """
 
 import numpy as np
 
+from simmi.kernels.compiled_positions import loading_position, mean_position, spread_position
 from simmi.kernels.jit import helper
 from simmi.kernels.vectors.simd import keep_rolled
+
+# The columns of the folded coefficients.
+INTERCEPT = 0
+FIRST_SLOPE = 1
 
 
 @helper
 def fold(values: np.ndarray, folded: np.ndarray) -> None:
-    k, q = folded.shape[0], folded.shape[1] - 1
-    means, factor = k + k * q, k + k * q + q
-    for j in range(k):
-        folded[j, 0] = -values[j]
+    """Fill `folded` from one group's `values`."""
+    n_items = folded.shape[0]
+    n_factors = folded.shape[1] - 1
+    for item in range(n_items):
+        folded[item, INTERCEPT] = -values[item]
         keep_rolled()
-    for e in range(q):
-        for j in range(k):
-            folded[j, 0] += values[k + j * q + e] * values[means + e]
-            folded[j, 1 + e] = 0.0
+    for factor in range(n_factors):
+        mean = values[mean_position(n_items, n_items, n_factors, factor)]
+        for item in range(n_items):
+            folded[item, INTERCEPT] += values[loading_position(n_items, n_factors, item, factor)] * mean
+            folded[item, FIRST_SLOPE + factor] = 0.0
             keep_rolled()
-        for f in range(e + 1):
-            for j in range(k):
-                folded[j, 1 + f] += values[k + j * q + e] * values[factor + e * q + f]
+        for axis in range(factor + 1):
+            spread = values[spread_position(n_items, n_items, n_factors, factor, axis)]
+            for item in range(n_items):
+                folded[item, FIRST_SLOPE + axis] += values[loading_position(n_items, n_factors, item, factor)] * spread
                 keep_rolled()
 
 
 @helper
-def pull_back(values: np.ndarray, q: int, by_folded: np.ndarray, by_values: np.ndarray) -> None:
-    """The chain rule: a (flat) derivative by the folded coefficients, as one by the values."""
-    k = len(by_folded) // (q + 1)
-    means, factor = k + k * q, k + k * q + q
-    for j in range(k):
-        by_values[j] = -by_folded[j * (q + 1)]
+def pull_back(values: np.ndarray, n_factors: int, by_folded: np.ndarray, by_values: np.ndarray) -> None:
+    """The chain rule: by_values = J' by_folded, where J is the Jacobian of `fold`."""
+    n_coefficients = n_factors + 1
+    n_items = len(by_folded) // n_coefficients
+    for item in range(n_items):
+        by_values[item] = -by_folded[item * n_coefficients + INTERCEPT]
         keep_rolled()
-    for e in range(q):
+    for factor in range(n_factors):
+        mean_at = mean_position(n_items, n_items, n_factors, factor)
         by_mean = 0.0
-        for j in range(k):
-            by_values[k + j * q + e] = by_folded[j * (q + 1)] * values[means + e]
-            by_mean += by_folded[j * (q + 1)] * values[k + j * q + e]
+        for item in range(n_items):
+            loading_at = loading_position(n_items, n_factors, item, factor)
+            by_intercept = by_folded[item * n_coefficients + INTERCEPT]
+            by_values[loading_at] = by_intercept * values[mean_at]
+            by_mean += by_intercept * values[loading_at]
             keep_rolled()
-        by_values[means + e] = by_mean
-        for f in range(q):
-            by_factor = 0.0
-            for j in range(k):
-                by_slope = by_folded[j * (q + 1) + 1 + f]
-                by_values[k + j * q + e] += by_slope * values[factor + e * q + f]
-                by_factor += by_slope * values[k + j * q + e]
+        by_values[mean_at] = by_mean
+        for axis in range(n_factors):
+            spread_at = spread_position(n_items, n_items, n_factors, factor, axis)
+            by_spread = 0.0
+            for item in range(n_items):
+                loading_at = loading_position(n_items, n_factors, item, factor)
+                by_slope = by_folded[item * n_coefficients + FIRST_SLOPE + axis]
+                by_values[loading_at] += by_slope * values[spread_at]
+                by_spread += by_slope * values[loading_at]
                 keep_rolled()
-            by_values[factor + e * q + f] = by_factor
+            by_values[spread_at] = by_spread
 
 
 @helper
 def pull_back_matrix(
-    values: np.ndarray, q: int, by_folded: np.ndarray, half: np.ndarray, by_values: np.ndarray
+    values: np.ndarray, n_factors: int, by_folded: np.ndarray, half_done: np.ndarray, by_values: np.ndarray
 ) -> None:
-    """J' M J for a symmetric M. `half` is scratch with a row for each value and M's columns."""
-    for i in range(len(by_folded)):
-        pull_back(values, q, by_folded[i], by_values[0])
-        for d in range(len(values)):
-            half[d, i] = by_values[0, d]
-    for d in range(len(values)):
-        pull_back(values, q, half[d], by_values[d])
+    """by_values = J' by_folded J, for a symmetric matrix. `half_done` is scratch, shaped like J'."""
+    scratch = by_values[0]
+    for coefficient in range(len(by_folded)):
+        pull_back(values, n_factors, by_folded[coefficient], scratch)
+        for position in range(len(values)):
+            half_done[position, coefficient] = scratch[position]
+    for position in range(len(values)):
+        pull_back(values, n_factors, half_done[position], by_values[position])
 
 
 @helper
-def subtract_bending(q: int, gradient: np.ndarray, information: np.ndarray) -> None:
-    """The chain rule's second term: the folded coefficients are products of values."""
-    k = len(gradient) // (q + 1)
-    means, factor = k + k * q, k + k * q + q
-    for j in range(k):
-        for e in range(q):
-            for r in range(q + 1):
-                partner = means + e if r == 0 else factor + e * q + r - 1
-                information[k + j * q + e, partner] -= gradient[j * (q + 1) + r]
-                information[partner, k + j * q + e] -= gradient[j * (q + 1) + r]
+def subtract_bending(n_factors: int, by_folded: np.ndarray, information: np.ndarray) -> None:
+    """The chain rule's second term, for the information by the values.
+
+    A folded coefficient is a sum of products, of a loading and a partner (a mean or an entry of L).
+    Its second derivative by such a pair is 1, which brings in the gradient `by_folded`.
+    """
+    n_coefficients = n_factors + 1
+    n_items = len(by_folded) // n_coefficients
+    for item in range(n_items):
+        for factor in range(n_factors):
+            loading_at = loading_position(n_items, n_factors, item, factor)
+            for column in range(n_coefficients):
+                if column == INTERCEPT:
+                    partner_at = mean_position(n_items, n_items, n_factors, factor)
+                else:
+                    partner_at = spread_position(n_items, n_items, n_factors, factor, column - FIRST_SLOPE)
+                information[loading_at, partner_at] -= by_folded[item * n_coefficients + column]
+                information[partner_at, loading_at] -= by_folded[item * n_coefficients + column]

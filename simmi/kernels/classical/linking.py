@@ -5,42 +5,52 @@ import numpy as np
 from simmi.kernels.jit import helper, kernel
 
 _BISQUARE = 3.0  # standard errors beyond which a difference has no say
+_SEARCHING_SWEEPS = 2  # the second lets each coefficient choose again, given the others' choices
+_MOST_SWEEPS = 50
+_SETTLED = 1e-3  # standard errors; a sweep that moves no residual further is the last
 
 
 @helper
 def _loss(residuals: np.ndarray, column: np.ndarray, shift: float) -> float:
+    """The bisquare loss, but for constants, after a coefficient moves by `shift`."""
     loss = 0.0
     for i in range(len(residuals)):
-        loss -= max(0.0, 1 - ((residuals[i] - shift * column[i]) / _BISQUARE) ** 2) ** 3
+        moved = residuals[i] - shift * column[i]
+        loss -= max(0.0, 1 - (moved / _BISQUARE) ** 2) ** 3
     return loss
 
 
 @kernel
 def bisquare_residuals(design: np.ndarray, differences: np.ndarray) -> np.ndarray:
-    """The residuals of Tukey's bisquare regression, with (coefficients, n) `design`; all in standard errors.
+    """The residuals of bisquare regression (Beaton and Tukey, 1974), one coefficient at a time.
 
-    The loss has many local minima, so each coefficient first tries each difference as the anchor.
+    `design` is (coefficients, differences), and all is in standard errors. The loss has many local
+    minima, so each coefficient first tries each difference as the anchor, which it fits exactly.
+    Later sweeps are iteratively reweighted least squares.
     """
     residuals = differences.copy()
-    for sweep in range(50):
-        largest = 0.0
+    for sweep in range(_MOST_SWEEPS):
+        is_searching = sweep < _SEARCHING_SWEEPS
+        largest_move = 0.0
         for column in design:
-            shift = numerator = denominator = 0.0
-            lowest = np.inf
+            shift = weighted_products = weighted_squares = 0.0
+            lowest_loss = np.inf
             for i in range(len(residuals)):
-                if sweep < 2 and column[i] != 0:
-                    loss = _loss(residuals, column, residuals[i] / column[i])
-                    if loss < lowest:
-                        lowest, shift = loss, residuals[i] / column[i]
+                if is_searching and column[i] != 0:
+                    anchored = residuals[i] / column[i]
+                    loss = _loss(residuals, column, anchored)
+                    if loss < lowest_loss:
+                        lowest_loss = loss
+                        shift = anchored
                 else:
                     weight = max(0.0, 1 - (residuals[i] / _BISQUARE) ** 2) ** 2
-                    numerator += weight * column[i] * residuals[i]
-                    denominator += weight * column[i] ** 2
-            if denominator > 0:
-                shift = numerator / denominator
+                    weighted_products += weight * column[i] * residuals[i]
+                    weighted_squares += weight * column[i] ** 2
+            if weighted_squares > 0:
+                shift = weighted_products / weighted_squares
             for i in range(len(residuals)):
                 residuals[i] -= shift * column[i]
-                largest = max(largest, abs(shift * column[i]))
-        if sweep >= 2 and largest < 1e-3:
+                largest_move = max(largest_move, abs(shift * column[i]))
+        if not is_searching and largest_move < _SETTLED:
             break
     return residuals

@@ -1,8 +1,10 @@
 """From each group's own values to the parameters of a constrained model, and back.
 
-`slots[g, d]` numbers the parameter that value d of group g follows, or is -1 if it is fixed; equal
-slots are equality constraints. A release adds `extras`: rows (g, d), each a parameter that moves
-that one value away from its slot. Parameters are ordered slots first, then extras.
+`slots[group, position]` numbers the parameter that a value follows, or is -1 if the value is fixed;
+equal slots are equality constraints. A release adds `extras`: rows of (group, position), each a
+parameter that moves that one value away from its slot. Parameters are ordered slots first, then extras.
+
+Values and gradients are (groups, values) arrays, and the information is (groups, values, values).
 """
 
 import numpy as np
@@ -10,104 +12,146 @@ import numpy as np
 from simmi.kernels.jit import allocating, helper, kernel
 from simmi.kernels.vectors.matrices import border, multiply
 
+# The columns of `extras`.
+_GROUP = 0
+_POSITION = 1
+
+NO_SLOT = -1
 _UNBOUNDED = 1e6  # a sampling variance that means that the likelihood is flat
+_RELATIVE_SCALE = 0.5  # a large value's move is measured against this share of its size
+
+# The least share of a parameter's information that must be its own, given the parameters before it.
+_LEAST_SHARE_TO_DETERMINE = 1e-8
+_LEAST_SHARE_FOR_SCORES = 1e-6
 
 
 @helper
-def gather(by_value: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, gathered: np.ndarray) -> None:
-    for i in range(p):
-        gathered[i] = 0.0
-    for g in range(slots.shape[0]):
-        for d in range(slots.shape[1]):
-            if slots[g, d] >= 0:
-                gathered[slots[g, d]] += by_value[g, d]
-    for i in range(len(extras)):
-        gathered[p + i] = by_value[extras[i, 0], extras[i, 1]]
+def gather(by_value: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.ndarray, by_parameter: np.ndarray) -> None:
+    """Turn a derivative by the values into one by the parameters."""
+    for slot in range(n_slots):
+        by_parameter[slot] = 0.0
+    for group in range(slots.shape[0]):
+        for position in range(slots.shape[1]):
+            if slots[group, position] >= 0:
+                by_parameter[slots[group, position]] += by_value[group, position]
+    for extra in range(len(extras)):
+        by_parameter[n_slots + extra] = by_value[extras[extra, _GROUP], extras[extra, _POSITION]]
 
 
 @helper
-def move(start: np.ndarray, step: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, moved: np.ndarray) -> None:
-    for g in range(slots.shape[0]):
-        for d in range(slots.shape[1]):
-            moved[g, d] = start[g, d] + (step[slots[g, d]] if slots[g, d] >= 0 else 0.0)
-    for i in range(len(extras)):
-        moved[extras[i, 0], extras[i, 1]] += step[p + i]
-
-
-@helper
-def extra_row(information: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray, i: int, row: np.ndarray) -> None:
-    """The information between extra i and every parameter."""
-    g, d = extras[i, 0], extras[i, 1]
-    gather(information[g, d : d + 1], slots[g : g + 1], p, extras[:0], row)
-    for j in range(len(extras)):
-        row[p + j] = information[g, d, extras[j, 1]] if extras[j, 0] == g else 0.0
-
-
-@allocating
-def invert(information: np.ndarray, slots: np.ndarray, p: int, least: float) -> tuple[np.ndarray, int]:
-    """The inverse information of the slots, and the first slot whose pivot is too small, or -1."""
-    matrix, inverse, weak = np.zeros((p, p)), np.empty((p, p)), -1
-    for g in range(slots.shape[0]):
-        for d in range(slots.shape[1]):
-            if slots[g, d] >= 0:
-                for e in range(slots.shape[1]):
-                    if slots[g, e] >= 0:
-                        matrix[slots[g, d], slots[g, e]] += information[g, d, e]
-    for i in range(p):
-        if not border(inverse, i, matrix[i], least) > least * abs(matrix[i, i]) and weak < 0:
-            weak = i
-    return inverse, weak
-
-
-@kernel
-def newton_step(
-    values: np.ndarray, gradient: np.ndarray, information: np.ndarray, slots: np.ndarray, p: int
-) -> tuple[np.ndarray, float, float, np.ndarray, int]:
-    """The values after a Newton step, its decrement and longest relative move, the inverse information,
-    and a slot that the information does not determine, or -1."""
-    inverse, weak = invert(information, slots, p, 1e-8)
-    widest = _UNBOUNDED
-    for i in range(p if weak < 0 else 0):
-        if inverse[i, i] > widest:
-            weak, widest = i, inverse[i, i]
-    none = np.empty((0, 2), np.int64)
-    score, step, moved = np.empty(p), np.empty(p), np.empty(values.shape)
-    gather(gradient, slots, p, none, score)
-    decrement = multiply(inverse, p, score, step)
-    move(values, step, slots, p, none, moved)
-    return moved, decrement, longest_move(values, moved), inverse, weak
+def move(
+    start: np.ndarray, step: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.ndarray, moved: np.ndarray
+) -> None:
+    """Fill `moved` with the values after a `step` in the parameters."""
+    for group in range(slots.shape[0]):
+        for position in range(slots.shape[1]):
+            slot = slots[group, position]
+            moved[group, position] = start[group, position] + (step[slot] if slot >= 0 else 0.0)
+    for extra in range(len(extras)):
+        moved[extras[extra, _GROUP], extras[extra, _POSITION]] += step[n_slots + extra]
 
 
 @helper
 def longest_move(start: np.ndarray, moved: np.ndarray) -> float:
+    """The largest change in any value: absolute for small values, and relative for large ones."""
     longest = 0.0
-    for g in range(start.shape[0]):
-        for d in range(start.shape[1]):
-            longest = max(longest, abs(moved[g, d] - start[g, d]) / max(1.0, 0.5 * abs(start[g, d])))
+    for group in range(start.shape[0]):
+        for position in range(start.shape[1]):
+            change = abs(moved[group, position] - start[group, position])
+            longest = max(longest, change / max(1.0, _RELATIVE_SCALE * abs(start[group, position])))
     return longest
+
+
+@helper
+def extra_row(
+    information: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.ndarray, extra: int, row: np.ndarray
+) -> None:
+    """Fill `row` with the information between one extra and every parameter."""
+    group = extras[extra, _GROUP]
+    position = extras[extra, _POSITION]
+    gather(information[group, position : position + 1], slots[group : group + 1], n_slots, extras[:0], row)
+    for other in range(len(extras)):
+        same_group = extras[other, _GROUP] == group
+        row[n_slots + other] = information[group, position, extras[other, _POSITION]] if same_group else 0.0
+
+
+@allocating
+def invert(information: np.ndarray, slots: np.ndarray, n_slots: int, least_share: float) -> tuple[np.ndarray, int]:
+    """The inverse information of the slots, and the first whose pivot is too small (see `border`), or NO_SLOT."""
+    by_slots = np.zeros((n_slots, n_slots))
+    for group in range(slots.shape[0]):
+        for row in range(slots.shape[1]):
+            if slots[group, row] >= 0:
+                for column in range(slots.shape[1]):
+                    if slots[group, column] >= 0:
+                        by_slots[slots[group, row], slots[group, column]] += information[group, row, column]
+    inverse = np.empty((n_slots, n_slots))
+    weak_slot = NO_SLOT
+    for slot in range(n_slots):
+        pivot = border(inverse, slot, by_slots[slot], least_share)
+        if weak_slot == NO_SLOT and not pivot > least_share * abs(by_slots[slot, slot]):
+            weak_slot = slot
+    return inverse, weak_slot
+
+
+@kernel
+def newton_step(
+    values: np.ndarray, gradient: np.ndarray, information: np.ndarray, slots: np.ndarray, n_slots: int
+) -> tuple[np.ndarray, float, float, np.ndarray, int]:
+    """One step of Newton's method, inv(information) score, in the slots.
+
+    Returns
+    -------
+    moved : the values after the step
+    decrement : score' inv(information) score, which is twice the predicted gain
+    longest : the step's `longest_move`
+    inverse : (slots, slots), the inverse information
+    weak_slot : a slot that the information does not determine, or -1
+    """
+    inverse, weak_slot = invert(information, slots, n_slots, _LEAST_SHARE_TO_DETERMINE)
+    if weak_slot == NO_SLOT:
+        largest_variance = _UNBOUNDED
+        for slot in range(n_slots):
+            if inverse[slot, slot] > largest_variance:
+                weak_slot = slot
+                largest_variance = inverse[slot, slot]
+    no_extras = np.empty((0, 2), np.int64)
+    score = np.empty(n_slots)
+    step = np.empty(n_slots)
+    moved = np.empty(values.shape)
+    gather(gradient, slots, n_slots, no_extras, score)
+    decrement = multiply(inverse, n_slots, score, step)
+    move(values, step, slots, n_slots, no_extras, moved)
+    return moved, decrement, longest_move(values, moved), inverse, weak_slot
 
 
 @kernel
 def efficient_scores(
-    gradient: np.ndarray, information: np.ndarray, slots: np.ndarray, p: int, extras: np.ndarray
+    gradient: np.ndarray, information: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The score and information of the extras when the slots are re-estimated with them."""
-    inverse, _ = invert(information, slots, p, 1e-6)
-    n = len(extras)
-    row, score, shared, solved = np.empty(p + n), np.empty(p + n), np.empty((p, n)), np.empty((n, p))
-    efficient = np.empty((n, n))
-    gather(gradient, slots, p, extras, score)
-    for i in range(n):
-        extra_row(information, slots, p, extras, i, row)
-        multiply(inverse, p, row, solved[i])
-        for j in range(n):
-            efficient[i, j] = row[p + j]
-        for s in range(p):
-            shared[s, i] = row[s]
-            score[p + i] -= solved[i, s] * score[s]
-    for i in range(n):
-        for s in range(p):
-            scale = solved[i, s]
-            for j in range(n):
-                efficient[i, j] -= scale * shared[s, j]
-    return score[p:], efficient
+    """The score and information of the extras (e) when the slots (s) are re-estimated with them.
+
+    They are U_e - I_es inv(I_ss) U_s and I_ee - I_es inv(I_ss) I_se, as in Rao's score test.
+    """
+    inverse, _ = invert(information, slots, n_slots, _LEAST_SHARE_FOR_SCORES)
+    n_extras = len(extras)
+    row = np.empty(n_slots + n_extras)
+    score = np.empty(n_slots + n_extras)
+    cross = np.empty((n_slots, n_extras))  # I_se
+    regression = np.empty((n_extras, n_slots))  # I_es inv(I_ss)
+    efficient = np.empty((n_extras, n_extras))
+    gather(gradient, slots, n_slots, extras, score)
+    for extra in range(n_extras):
+        extra_row(information, slots, n_slots, extras, extra, row)
+        multiply(inverse, n_slots, row, regression[extra])
+        for other in range(n_extras):
+            efficient[extra, other] = row[n_slots + other]
+        for slot in range(n_slots):
+            cross[slot, extra] = row[slot]
+            score[n_slots + extra] -= regression[extra, slot] * score[slot]
+    for extra in range(n_extras):
+        for slot in range(n_slots):
+            coefficient = regression[extra, slot]
+            for other in range(n_extras):
+                efficient[extra, other] -= coefficient * cross[slot, other]
+    return score[n_slots:], efficient

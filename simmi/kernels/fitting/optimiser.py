@@ -1,7 +1,10 @@
 """Maximum likelihood for many related models in one call, for binary and linear problems alike.
 
 Every fit starts from the same point with the inverse information there, bordered with the
-parameters that it releases. Its first step is thus a Newton step, and BFGS does the rest.
+parameters that it releases. Its first step is thus a Newton step, and BFGS with backtracking does
+the rest (Nocedal and Wright, 2006, Numerical Optimization, chapters 3 and 6).
+
+The *decrement*, score' inv(information) score, is twice the gain that the next step promises.
 """
 
 from typing import Any
@@ -9,15 +12,42 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from simmi.kernels.categorical.likelihood import BinaryProblem, binary_fitting_work, binary_in_range, binary_loglik
-from simmi.kernels.fitting.constraints import extra_row, gather, invert, longest_move, move
-from simmi.kernels.jit import helper, kernel
+from simmi.kernels.categorical.likelihood import binary_fitting_work, binary_in_range, binary_loglik
+from simmi.kernels.categorical.problem import BinaryProblem
+from simmi.kernels.fitting.constraints import NO_SLOT, extra_row, gather, invert, longest_move, move
+from simmi.kernels.jit import helper, kernel, signed
 from simmi.kernels.linear.likelihood import LinearProblem, linear_in_range, linear_loglik, linear_work
 from simmi.kernels.vectors.matrices import add_outer, border, multiply
 from simmi.kernels.vectors.simd import LANES, keep_rolled, load_upto, store_upto
 
-CONVERGED, OUT_OF_RANGE, STALLED = 0, 1, 2
+# How a fit ended.
+CONVERGED = 0
+OUT_OF_RANGE = 1  # it left the values that the problem can evaluate
+STALLED = 2
+
+# The information is a poor guide if less than this share of a parameter's is its own (see `border`),
+_LEAST_SHARE_OF_SLOT = 1e-4
+_LEAST_SHARE_OF_EXTRA = 0.01
+_LEAST_INFORMATION_OF_EXTRA = 1.0  # or if an extra's standard error is over 1
+
+# The line search.
 _MOST_EVALUATIONS = 1000
+_LONGEST_MOVE = 1.0  # in one step, as `longest_move` measures it
+_SUFFICIENT_GAIN = 1e-4  # Armijo's share of the gain that the slope promises
+_ROUNDING = 1e-13  # the relative error of a log-likelihood
+_BACKTRACK = 0.3  # shortens a step that gained too little
+_SHORTEST_STEP = 1e-9  # as a share of the full one
+_LEAST_CURVATURE = 1e-14  # along a step, for BFGS to divide by
+
+# The likely error of a promised gain, as a multiple of it. These are empirical: `benchmarks/accuracy.py`
+# measures the errors that they let through.
+_DOUBT_PER_RATE = 3
+_DOUBT_PER_CUBED_RATE = 200
+_DOUBT_PER_MOVE = 4
+_USUAL_EVALUATIONS = 2
+_DOUBT_IF_SLOW = 30
+_DOUBT_IF_ILL_CURVED = 1e5
+_NO_GAIN = 1e-12  # a decrement that is lost in rounding
 
 
 def _by_problem(binary: Any, linear: Any) -> Any:
@@ -41,29 +71,64 @@ _in_range = _by_problem(binary_in_range, linear_in_range)
 
 
 @helper
-def _update_inverse(inverse: np.ndarray, n: int, step: np.ndarray, fall: np.ndarray, solved: np.ndarray) -> None:
-    """BFGS, for a `step` over which the gradient fell by `fall`."""
-    curvature = 0.0
-    for i in range(n):
-        curvature += step[i] * fall[i]
-    if curvature > 1e-14:
-        stretch = 1 + multiply(inverse, n, fall, solved) / curvature
-        add_outer(inverse, n, -1 / curvature, step, solved)
-        for i in range(n):
-            solved[i] -= stretch * step[i]
-        add_outer(inverse, n, -1 / curvature, solved, step)
-    else:  # not concave along this step: go further next time
-        for i in range(n):
-            for j in range(n):
-                inverse[i, j] *= 2.0
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy a matrix into the top left of another."""
+    n_columns = source.shape[1]
+    for row in range(source.shape[0]):
+        for column in range(0, n_columns, LANES):
+            store_upto(target[row], column, n_columns, load_upto(source[row], column, n_columns))
+            keep_rolled()
 
 
 @helper
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(source.shape[0]):
-        for j in range(0, source.shape[1], LANES):
-            store_upto(target[i], j, source.shape[1], load_upto(source[i], j, source.shape[1]))
-            keep_rolled()
+def _border_with_extras(
+    inverse: np.ndarray, information: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.ndarray, row: np.ndarray
+) -> bool:
+    """Grow the slots' inverse information by the extras. Returns whether all of those are well determined."""
+    well_curved = True
+    for extra in range(len(extras)):
+        extra_row(information, slots, n_slots, extras, extra, row)
+        pivot = border(inverse, n_slots + extra, row, _LEAST_SHARE_OF_EXTRA)
+        well_curved &= pivot > max(_LEAST_SHARE_OF_EXTRA * abs(row[n_slots + extra]), _LEAST_INFORMATION_OF_EXTRA)
+    return well_curved
+
+
+@helper
+def _likely_error(
+    decrement: float, last_decrement: float, longest: float, evaluations: int, well_curved: bool
+) -> float:
+    """How wrong the decrement may be. It is trusted as far as the last step showed the quadratic to be right.
+
+    A slow fall in the decrement, a long move or a third step means that the information was a poor guide.
+    """
+    if not well_curved:
+        return decrement * _DOUBT_IF_ILL_CURVED
+    rate = np.sqrt(decrement / last_decrement)
+    doubt = _DOUBT_PER_RATE * rate + _DOUBT_PER_CUBED_RATE * rate**3 + _DOUBT_PER_MOVE * longest
+    if evaluations > _USUAL_EVALUATIONS:
+        doubt += _DOUBT_IF_SLOW
+    return decrement * doubt
+
+
+@helper
+def _update_inverse(inverse: np.ndarray, size: int, step: np.ndarray, fall: np.ndarray, scratch: np.ndarray) -> None:
+    """The BFGS update of an inverse information H, for a step s over which the score fell by y:
+
+    H += ((1 + y'Hy / s'y) s s' - s y'H - H y s') / s'y.
+    """
+    curvature = 0.0
+    for i in range(size):
+        curvature += step[i] * fall[i]
+    if curvature > _LEAST_CURVATURE:
+        stretch = 1 + multiply(inverse, size, fall, scratch) / curvature
+        add_outer(inverse, size, -1 / curvature, step, scratch)
+        for i in range(size):
+            scratch[i] -= stretch * step[i]
+        add_outer(inverse, size, -1 / curvature, scratch, step)
+    else:  # not concave along this step: go twice as far next time
+        for i in range(size):
+            for j in range(size):
+                inverse[i, j] *= 2.0
 
 
 @kernel
@@ -72,70 +137,100 @@ def maximise(
     start: np.ndarray,
     information: np.ndarray,
     slots: np.ndarray,
-    p: int,
+    n_slots: int,
     extras: np.ndarray,
     bounds: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The values, log-likelihood and status of each model.
+    """Fit each model. A fit ends by taking its next step on trust and adding the promised gain.
 
-    Model m has the p parameters of `slots`, and `extras[bounds[m] : bounds[m + 1]]`. A fit ends by
-    taking its next step on trust and adding the predicted gain. It does so once the likely error
-    of that prediction, in twice the log-likelihood, is under `tolerance`: the Newton decrement,
-    scaled down only as far as the last step showed the quadratic to be right.
+    Parameters
+    ----------
+    problem : a BinaryProblem or a LinearProblem
+    start : (groups, values)
+    information : (groups, values, values), at or near `start`
+    slots, n_slots, extras : see `constraints`
+    bounds : model m has the slots and `extras[bounds[m] : bounds[m + 1]]`
+    tolerance : the likely error that may remain in twice the log-likelihood
+
+    Returns
+    -------
+    fitted : (models, groups, values)
+    logliks : (models,)
+    statuses : (models,), CONVERGED, OUT_OF_RANGE or STALLED
     """
     work = _work(problem)
-    models, most = len(bounds) - 1, p
-    for m in range(models):
-        most = max(most, p + bounds[m + 1] - bounds[m])
-    fitted, logliks = np.empty((models, start.shape[0], start.shape[1])), np.empty(models)
-    statuses = np.empty(models, np.int64)
-    start_gradient, gradient, trial = np.empty(start.shape), np.empty(start.shape), np.empty(start.shape)
-    score, step, fall, spare = np.empty(most), np.empty(most), np.empty(most), np.empty(most)
-    inverse = np.empty((most, most))
-    start_inverse, weak = invert(information, slots, p, 1e-4)
+    n_models = len(bounds) - 1
+    most_parameters = n_slots
+    for model in range(n_models):
+        most_parameters = max(most_parameters, n_slots + bounds[model + 1] - bounds[model])
+    fitted = np.empty((n_models, start.shape[0], start.shape[1]))
+    logliks = np.empty(n_models)
+    statuses = np.empty(n_models, np.int64)
+    trial = np.empty(start.shape)
+    gradient = np.empty(start.shape)
+    score = np.empty(most_parameters)
+    step = np.empty(most_parameters)
+    fall = np.empty(most_parameters)
+    scratch = np.empty(most_parameters)
+    inverse = np.empty((most_parameters, most_parameters))
+
+    start_gradient = np.empty(start.shape)
+    start_inverse, weak_slot = invert(information, slots, n_slots, _LEAST_SHARE_OF_SLOT)
     start_loglik = _loglik(problem, start, work, start_gradient)
 
-    for m in range(models):
-        own, values, loglik = extras[bounds[m] : bounds[m + 1]], fitted[m], start_loglik
-        n = p + len(own)
+    # The climb stays in this function, because each level of callers compiles the likelihood again.
+    for model in range(n_models):
+        released = extras[bounds[model] : bounds[model + 1]]
+        n_parameters = n_slots + len(released)
+        values = fitted[model]
         _copy(start, values)
         _copy(start_inverse, inverse)
-        well_curved = weak < 0  # if not, a small decrement proves little
-        for i in range(len(own)):
-            extra_row(information, slots, p, own, i, spare)
-            well_curved &= border(inverse, p + i, spare, 0.01) > max(0.01 * abs(spare[p + i]), 1.0)
-        gather(start_gradient, slots, p, own, score)
-        status, evaluations, last_decrement, length = STALLED, 0, 0.0, 1.0
-        while evaluations < _MOST_EVALUATIONS and length > 1e-9 and loglik > -np.inf:
-            decrement = multiply(inverse, n, score, step)
-            move(values, step, slots, p, own, trial)
+        extras_well_curved = _border_with_extras(inverse, information, slots, n_slots, released, scratch)
+        well_curved = extras_well_curved and weak_slot == NO_SLOT
+        gather(start_gradient, slots, n_slots, released, score)
+        loglik = start_loglik
+        status = STALLED
+        evaluations = signed(0)
+        last_decrement = 0.0
+        length = 1.0  # the share of the full step to try
+        while evaluations < _MOST_EVALUATIONS and length > _SHORTEST_STEP and loglik > -np.inf:
+            # Stop if the full step can be taken on trust.
+            decrement = multiply(inverse, n_parameters, score, step)
+            move(values, step, slots, n_slots, released, trial)
             longest = longest_move(values, trial)
-            if decrement >= 0 and longest < 1 and evaluations:
-                # A slow fall, or a third step, means that the information was a poor guide.
-                fall_rate = np.sqrt(decrement / last_decrement)
-                doubt = 3 * fall_rate + 200 * fall_rate**3 + 4 * longest + (30 if evaluations > 2 else 0)
-                if decrement * (doubt if well_curved else 1e5) < tolerance or decrement < 1e-12:
+            if decrement >= 0 and longest < _LONGEST_MOVE and evaluations > 0:
+                error = _likely_error(decrement, last_decrement, longest, evaluations, well_curved)
+                if error < tolerance or decrement < _NO_GAIN:
                     _copy(trial, values)
-                    loglik, status = loglik + decrement / 2, CONVERGED
+                    loglik += decrement / 2
+                    status = CONVERGED
                     break
-            length = min(length, 1 / max(longest, 1.0))
-            for i in range(n):
+
+            # Try it, or part of it.
+            length = min(length, _LONGEST_MOVE / max(longest, _LONGEST_MOVE))
+            for i in range(n_parameters):
                 step[i] *= length
-            move(values, step, slots, p, own, trial)
+            move(values, step, slots, n_slots, released, trial)
             reached = _loglik(problem, trial, work, gradient)
             evaluations += 1
-            if not reached >= loglik + 1e-4 * length * decrement - 1e-13 * abs(loglik):
-                length *= 0.3
+            if not reached >= loglik + _SUFFICIENT_GAIN * length * decrement - _ROUNDING * abs(loglik):
+                length *= _BACKTRACK
                 continue
-            gather(gradient, slots, p, own, spare)
-            for i in range(n):
-                fall[i], score[i] = score[i] - spare[i], spare[i]
-            _update_inverse(inverse, n, step, fall, spare)
+
+            # Accept it, and learn from how the score changed.
+            gather(gradient, slots, n_slots, released, scratch)
+            for i in range(n_parameters):
+                fall[i] = score[i] - scratch[i]
+                score[i] = scratch[i]
+            _update_inverse(inverse, n_parameters, step, fall, scratch)
             _copy(trial, values)
-            loglik, last_decrement, length = reached, decrement, 1.0
+            loglik = reached
+            last_decrement = decrement
+            length = 1.0
             if not _in_range(problem, values, work):
                 status = OUT_OF_RANGE
                 break
-        logliks[m], statuses[m] = loglik, status
+        logliks[model] = loglik
+        statuses[model] = status
     return fitted, logliks, statuses

@@ -1,179 +1,240 @@
 """The normal one-factor model with means, from each group's sufficient statistics.
 
-A group's `values` are k intercepts, k loadings, the factor mean, the factor variance, k residual
-variances and k offsets. Offsets add to the intercepts; they carry the predictors' bias in
-Millsap's Case Two. Variances may go negative, so that an inadmissible solution shows as one.
+    mu    = intercepts + offsets + loadings x factor mean
+    Sigma = factor variance x loadings loadings' + diag(residual variances)
+
+Offsets carry the predictors' bias in Millsap's Case Two. Variances may go negative, so that an
+inadmissible solution shows as one. `positions` gives the order of a group's values.
+
+A group of n people with means m and covariances S has, with P = inv(Sigma) and r = m - mu,
+
+    loglik = -n / 2 (items x log(2 pi) + log det Sigma + r'P r + trace(P S))      (Sorbom, 1974).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from simmi.kernels.compiled_positions import further_position, loading_position, mean_position, spread_position
 from simmi.kernels.jit import allocating, helper, kernel
 from simmi.kernels.vectors.matrices import border, multiply
 
 LARGEST_VALUE = 100.0  # the data are standardised, so a value beyond this is running away
 
+# The further kinds of item parameter.
+_RESIDUAL_VARIANCE = 0
+_OFFSET = 1
+_N_FURTHER_KINDS = 2
+
 
 class LinearProblem(NamedTuple):
     sizes: np.ndarray  # (groups,)
-    means: np.ndarray  # (groups, k)
-    covariances: np.ndarray  # (groups, k, k), divided by n
+    means: np.ndarray  # (groups, items)
+    covariances: np.ndarray  # (groups, items, items), divided by n
     # Whether the factor mean is sum(loading * offset / residual variance), in place of a value.
     # That makes the groups' regressions coincide (Millsap, 2007, equation 13 set to zero).
     equal_regressions: bool
 
 
 class LinearWork(NamedTuple):
-    precision: np.ndarray
-    row: np.ndarray
-    residual: np.ndarray
-    solved: np.ndarray
-    by_mean: np.ndarray  # (D, k): each value's derivative of the mean vector
-    by_left: np.ndarray  # and of the covariance matrix, as left right' + right left'
-    by_right: np.ndarray
-    misfit: np.ndarray
-    half: np.ndarray
+    """Scratch space for one group at a time."""
+
+    precision: np.ndarray  # P
+    sigma_row: np.ndarray
+    residual: np.ndarray  # r
+    solved: np.ndarray  # P r
+    d_mu: np.ndarray  # (values, items): mu's derivative by each value
+    d_left: np.ndarray  # Sigma's is left right' + right left'
+    d_right: np.ndarray
+    misfit: np.ndarray  # P (S + r r') P - P
+    precision_by_sample: np.ndarray  # P S
 
 
 @allocating
 def linear_work(problem: LinearProblem) -> LinearWork:
-    k = problem.means.shape[1]
-    shape, square = (4 * k + 2, k), (k, k)
+    n_items = problem.means.shape[1]
+    n_values = further_position(n_items, n_items, 1, _N_FURTHER_KINDS, 0)
     return LinearWork(
-        np.empty(square),
-        np.empty(k),
-        np.empty(k),
-        np.empty(k),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.empty(square),
-        np.empty(square),
+        precision=np.empty((n_items, n_items)),
+        sigma_row=np.empty(n_items),
+        residual=np.empty(n_items),
+        solved=np.empty(n_items),
+        d_mu=np.zeros((n_values, n_items)),
+        d_left=np.zeros((n_values, n_items)),
+        d_right=np.zeros((n_values, n_items)),
+        misfit=np.empty((n_items, n_items)),
+        precision_by_sample=np.empty((n_items, n_items)),
     )
 
 
 @helper
-def _moments(problem: LinearProblem, g: int, values: np.ndarray, work: LinearWork) -> float:
-    """Fill the precision, the residual means and the derivatives. Returns log det, or NaN."""
-    k = len(work.row)
-    loadings, residuals, offsets = values[k : 2 * k], values[2 * k + 2 : 3 * k + 2], values[3 * k + 2 :]
-    mean, variance, tied = values[2 * k], values[2 * k + 1], problem.equal_regressions
-    if tied:
+def _implied_moments(problem: LinearProblem, group: int, values: np.ndarray, work: LinearWork) -> float:
+    """Fill P, r and the derivatives of mu and Sigma, from one group's values. Returns log det Sigma, or NaN."""
+    n_items = len(work.residual)
+    mean_at = mean_position(n_items, n_items, 1, 0)
+    variance_at = spread_position(n_items, n_items, 1, 0, 0)
+    loadings = values[loading_position(n_items, 1, 0, 0) :]
+    residual_variances = values[further_position(n_items, n_items, 1, _RESIDUAL_VARIANCE, 0) :]
+    offsets = values[further_position(n_items, n_items, 1, _OFFSET, 0) :]
+    variance = values[variance_at]
+    mean = values[mean_at]
+    if problem.equal_regressions:
         mean = 0.0
-        for j in range(k):
-            mean += loadings[j] * offsets[j] / residuals[j]
+        for item in range(n_items):
+            mean += loadings[item] * offsets[item] / residual_variances[item]
+
     log_determinant = 0.0
-    for i in range(k):
-        for j in range(i + 1):
-            work.row[j] = variance * loadings[i] * loadings[j]
-        work.row[i] += residuals[i]
-        log_determinant += np.log(border(work.precision, i, work.row, 0.0))
-        work.residual[i] = problem.means[g, i] - values[i] - offsets[i] - loadings[i] * mean
-        share = tied / residuals[i] if tied else 0.0
-        for j in range(k):
-            work.by_mean[k + i, j] = loadings[j] * offsets[i] * share
-            work.by_mean[2 * k + 2 + i, j] = -loadings[j] * loadings[i] * offsets[i] * share * share
-            work.by_mean[3 * k + 2 + i, j] = loadings[j] * loadings[i] * share
-            work.by_right[k + i, j] = loadings[j]
-        work.by_mean[i, i] = 1.0
-        work.by_mean[k + i, i] += mean
-        work.by_mean[2 * k, i] = 0.0 if tied else loadings[i]
-        work.by_mean[3 * k + 2 + i, i] += 1.0
-        work.by_left[k + i, i] = variance
-        work.by_left[2 * k + 1, i], work.by_right[2 * k + 1, i] = loadings[i] / 2, loadings[i]
-        work.by_left[2 * k + 2 + i, i], work.by_right[2 * k + 2 + i, i] = 0.5, 1.0
+    for item in range(n_items):
+        loading = loadings[item]
+        for other in range(item + 1):
+            work.sigma_row[other] = variance * loading * loadings[other]
+        work.sigma_row[item] += residual_variances[item]
+        log_determinant += np.log(border(work.precision, item, work.sigma_row, 0.0))
+        work.residual[item] = problem.means[group, item] - values[item] - offsets[item] - loading * mean
+
+        loading_at = loading_position(n_items, 1, item, 0)
+        residual_at = further_position(n_items, n_items, 1, _RESIDUAL_VARIANCE, item)
+        offset_at = further_position(n_items, n_items, 1, _OFFSET, item)
+
+        # With equal regressions, the item's values move every indicator through the factor mean.
+        share = 1 / residual_variances[item] if problem.equal_regressions else 0.0
+        for other in range(n_items):
+            work.d_mu[loading_at, other] = loadings[other] * offsets[item] * share
+            work.d_mu[residual_at, other] = -loadings[other] * loading * offsets[item] * share * share
+            work.d_mu[offset_at, other] = loadings[other] * loading * share
+            work.d_right[loading_at, other] = loadings[other]
+        work.d_mu[item, item] = 1.0
+        work.d_mu[loading_at, item] += mean
+        work.d_mu[mean_at, item] = 0.0 if problem.equal_regressions else loading
+        work.d_mu[offset_at, item] += 1.0
+
+        work.d_left[loading_at, item] = variance
+        work.d_left[variance_at, item] = loading / 2
+        work.d_right[variance_at, item] = loading
+        work.d_left[residual_at, item] = 0.5
+        work.d_right[residual_at, item] = 1.0
     return log_determinant
 
 
 @helper
 def linear_loglik(problem: LinearProblem, values: np.ndarray, work: LinearWork, gradient: np.ndarray) -> float:
-    k, loglik = len(work.row), 0.0
-    for g in range(len(values)):
-        discrepancy = k * np.log(2 * np.pi) + _moments(problem, g, values[g], work)
+    """The log-likelihood at (groups, values) `values`, or minus infinity if a Sigma is not positive definite.
+
+    Fills `gradient` with n (d_mu' P r + d_left' misfit d_right).
+    """
+    n_items = len(work.residual)
+    loglik = 0.0
+    for group in range(len(values)):
+        discrepancy = n_items * np.log(2 * np.pi) + _implied_moments(problem, group, values[group], work)
         if not np.isfinite(discrepancy):
             return -np.inf
-        discrepancy += multiply(work.precision, k, work.residual, work.solved)
-        for i in range(k):
-            multiply(problem.covariances[g], k, work.precision[i], work.half[i])
-            discrepancy += work.half[i, i]
-            multiply(work.precision, k, work.half[i], work.misfit[i])
-            for j in range(k):
+        discrepancy += multiply(work.precision, n_items, work.residual, work.solved)
+        for i in range(n_items):
+            multiply(problem.covariances[group], n_items, work.precision[i], work.precision_by_sample[i])
+            discrepancy += work.precision_by_sample[i, i]
+            multiply(work.precision, n_items, work.precision_by_sample[i], work.misfit[i])
+            for j in range(n_items):
                 work.misfit[i, j] += work.solved[i] * work.solved[j] - work.precision[i, j]
-        loglik -= problem.sizes[g] * discrepancy / 2
-        for d in range(values.shape[1]):
+        loglik -= problem.sizes[group] * discrepancy / 2
+
+        for position in range(values.shape[1]):
             derivative = 0.0
-            for i in range(k):
-                derivative += work.by_mean[d, i] * work.solved[i]
-                if work.by_left[d, i] != 0:
-                    for j in range(k):
-                        derivative += work.by_left[d, i] * work.misfit[i, j] * work.by_right[d, j]
-            gradient[g, d] = problem.sizes[g] * derivative
+            for i in range(n_items):
+                derivative += work.d_mu[position, i] * work.solved[i]
+                if work.d_left[position, i] != 0:
+                    for j in range(n_items):
+                        derivative += work.d_left[position, i] * work.misfit[i, j] * work.d_right[position, j]
+            gradient[group, position] = problem.sizes[group] * derivative
     return loglik
 
 
 @helper
 def linear_in_range(problem: LinearProblem, values: np.ndarray, work: LinearWork) -> bool:
-    k = len(work.row)
-    for g in range(len(values)):
-        for d in range(2 * k + 2, 3 * k + 2):
-            if values[g, d] < -LARGEST_VALUE:
+    """Whether no residual variance is running away below zero."""
+    n_items = len(work.residual)
+    for group in range(len(values)):
+        for item in range(n_items):
+            if values[group, further_position(n_items, n_items, 1, _RESIDUAL_VARIANCE, item)] < -LARGEST_VALUE:
                 return False
     return True
 
 
 @kernel
 def expected_information(problem: LinearProblem, values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log-likelihood, its (groups, D) gradient and the (groups, D, D) Fisher information."""
+    """The log-likelihood, its (groups, values) gradient and the (groups, values, values) Fisher information.
+
+    Between values a and b, that is n (d_mu[a]' P d_mu[b] + trace(P d_Sigma[a] P d_Sigma[b]) / 2).
+    """
     work = linear_work(problem)
-    (groups, size), k = values.shape, len(work.row)
-    gradient, information = np.zeros((groups, size)), np.empty((groups, size, size))
+    n_groups, n_values = values.shape
+    n_items = len(work.residual)
+    gradient = np.zeros((n_groups, n_values))
+    information = np.empty((n_groups, n_values, n_values))
     loglik = linear_loglik(problem, values, work, gradient)
-    mean, left, right = np.empty(k), np.empty(k), np.empty(k)
-    for g in range(groups):
-        _moments(problem, g, values[g], work)
-        for d in range(size):
-            multiply(work.precision, k, work.by_mean[d], mean)
-            multiply(work.precision, k, work.by_left[d], left)
-            multiply(work.precision, k, work.by_right[d], right)
-            for e in range(d + 1):
-                means = lefts = rights = left_right = right_left = 0.0
-                for j in range(k):
-                    means += mean[j] * work.by_mean[e, j]
-                    lefts += left[j] * work.by_left[e, j]
-                    rights += right[j] * work.by_right[e, j]
-                    left_right += left[j] * work.by_right[e, j]
-                    right_left += right[j] * work.by_left[e, j]
-                entry = problem.sizes[g] * (means + lefts * rights + left_right * right_left)
-                information[g, d, e] = information[g, e, d] = entry
+    solved_mu = np.empty(n_items)
+    solved_left = np.empty(n_items)
+    solved_right = np.empty(n_items)
+    for group in range(n_groups):
+        _implied_moments(problem, group, values[group], work)
+        for a in range(n_values):
+            multiply(work.precision, n_items, work.d_mu[a], solved_mu)
+            multiply(work.precision, n_items, work.d_left[a], solved_left)
+            multiply(work.precision, n_items, work.d_right[a], solved_right)
+            for b in range(a + 1):
+                mu_mu = left_left = right_right = left_right = right_left = 0.0
+                for item in range(n_items):
+                    mu_mu += solved_mu[item] * work.d_mu[b, item]
+                    left_left += solved_left[item] * work.d_left[b, item]
+                    right_right += solved_right[item] * work.d_right[b, item]
+                    left_right += solved_left[item] * work.d_right[b, item]
+                    right_left += solved_right[item] * work.d_left[b, item]
+                per_person = mu_mu + left_left * right_right + left_right * right_left
+                information[group, a, b] = information[group, b, a] = problem.sizes[group] * per_person
     return loglik, gradient, information
 
 
 @kernel
 def group_moments(scores: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """From (k, people) scores: each indicator's centre (the first group's mean) and scale (the SD
-    within groups), and in those units each group's means and covariances."""
-    k, groups = len(scores), len(bounds) - 1
-    means, covariances = np.empty((groups, k)), np.empty((groups, k, k))
-    centre, scale = np.empty(k), np.zeros(k)
-    for g in range(groups):
-        n = bounds[g + 1] - bounds[g]
-        for i in range(k):
-            x, summed = scores[i, bounds[g] :], 0.0
-            for person in range(n):
-                summed += x[person]
-            means[g, i] = summed / n
-            for j in range(i + 1):
-                y, x_mean, y_mean, summed = scores[j, bounds[g] :], means[g, i], means[g, j], 0.0
-                for person in range(n):
-                    summed += (x[person] - x_mean) * (y[person] - y_mean)
-                covariances[g, i, j] = covariances[g, j, i] = summed / n
-            scale[i] += covariances[g, i, i] * n / bounds[-1]
-    for i in range(k):
-        centre[i], scale[i] = means[0, i], np.sqrt(scale[i])
-    for g in range(groups):
-        for i in range(k):
-            means[g, i] = (means[g, i] - centre[i]) / scale[i]
-            for j in range(k):
-                covariances[g, i, j] /= scale[i] * scale[j]
+    """Standardised moments of (items, people) scores. Group g has the people from `bounds[g]` to `bounds[g + 1]`.
+
+    Returns
+    -------
+    centre : (items,), the first group's means
+    scale : (items,), the SDs within groups
+    means : (groups, items), in those units
+    covariances : (groups, items, items), in those units and divided by n
+    """
+    n_items = len(scores)
+    n_groups = len(bounds) - 1
+    means = np.empty((n_groups, n_items))
+    covariances = np.empty((n_groups, n_items, n_items))
+    pooled_variances = np.zeros(n_items)
+    for group in range(n_groups):
+        n_people = bounds[group + 1] - bounds[group]
+        for item in range(n_items):
+            item_scores = scores[item, bounds[group] :]
+            summed = 0.0
+            for person in range(n_people):
+                summed += item_scores[person]
+            means[group, item] = summed / n_people
+            for other in range(item + 1):
+                other_scores = scores[other, bounds[group] :]
+                item_mean = means[group, item]
+                other_mean = means[group, other]
+                summed = 0.0
+                for person in range(n_people):
+                    summed += (item_scores[person] - item_mean) * (other_scores[person] - other_mean)
+                covariances[group, item, other] = covariances[group, other, item] = summed / n_people
+            pooled_variances[item] += covariances[group, item, item] * n_people / bounds[-1]
+
+    centre = np.empty(n_items)
+    scale = np.empty(n_items)
+    for item in range(n_items):
+        centre[item] = means[0, item]
+        scale[item] = np.sqrt(pooled_variances[item])
+    for group in range(n_groups):
+        for item in range(n_items):
+            means[group, item] = (means[group, item] - centre[item]) / scale[item]
+            for other in range(n_items):
+                covariances[group, item, other] /= scale[item] * scale[other]
     return centre, scale, means, covariances

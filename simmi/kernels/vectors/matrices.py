@@ -1,48 +1,62 @@
-"""The little linear algebra that kernels need. `np.linalg` compiles slowly and calls slowly."""
+"""The little linear algebra that kernels need. `np.linalg` compiles slowly and calls slowly.
+
+Each function works on the leading `size` rows and columns, so that one array serves matrices of any size.
+"""
 
 import numpy as np
 
 from simmi.kernels.jit import helper, inlined
 from simmi.kernels.vectors.simd import LANES, keep_rolled, load_upto, splat, store_upto, total
 
+_LEAST_PIVOT = 1e-12  # keeps a row of zeros from dividing by zero
+
 
 @helper
-def multiply(matrix: np.ndarray, n: int, vector: np.ndarray, product: np.ndarray) -> float:
-    """product = matrix @ vector over the leading n entries, for a symmetric matrix. Returns vector . product."""
+def multiply(matrix: np.ndarray, size: int, vector: np.ndarray, product: np.ndarray) -> float:
+    """Set product = matrix @ vector, for a symmetric matrix. Returns the quadratic form, vector @ product."""
     form = splat(0.0)
-    for j in range(0, n, LANES):
+    for column in range(0, size, LANES):
         summed = splat(0.0)
-        for i in range(n):
-            summed += vector[i] * load_upto(matrix[i], j, n)
+        for row in range(size):
+            summed += vector[row] * load_upto(matrix[row], column, size)
             keep_rolled()
-        store_upto(product, j, n, summed)
-        form += summed * load_upto(vector, j, n)
+        store_upto(product, column, size, summed)
+        form += summed * load_upto(vector, column, size)
     return total(form)
 
 
 @inlined
-def add_outer(matrix: np.ndarray, n: int, scale: float, left: np.ndarray, right: np.ndarray) -> None:
-    """matrix += scale * outer(left, right) over the leading n entries."""
-    for i in range(n):
-        row, factor = matrix[i], scale * left[i]
-        for j in range(0, n, LANES):
-            store_upto(row, j, n, load_upto(row, j, n) + factor * load_upto(right, j, n))
+def add_outer(matrix: np.ndarray, size: int, scale: float, left: np.ndarray, right: np.ndarray) -> None:
+    """matrix += scale * outer(left, right)."""
+    for i in range(size):
+        row = matrix[i]
+        multiplier = scale * left[i]
+        for column in range(0, size, LANES):
+            updated = load_upto(row, column, size) + multiplier * load_upto(right, column, size)
+            store_upto(row, column, size, updated)
             keep_rolled()
 
 
 @helper
-def border(inverse: np.ndarray, n: int, row: np.ndarray, least: float) -> float:
-    """Grow the inverse of a symmetric matrix's leading n x n block by its next `row` (n + 1 long).
+def border(inverse: np.ndarray, size: int, row: np.ndarray, least_share: float) -> float:
+    """Grow the inverse of a symmetric matrix A by the matrix's next `row`, (b, c), which is size + 1 long.
+
+    With u = inv(A) b and the pivot (Schur complement) s = c - b'u, the inverse by blocks is
+
+        [[inv(A) + u u' / s,  -u / s],
+         [-u' / s,             1 / s]].
 
     Returns the pivot: the matrix stays positive definite while pivots are positive. One below
-    `least` times the diagonal entry is raised to that, which keeps the inverse usable as a guide.
+    `least_share` of c is raised to at least that, which keeps the inverse usable as a guide.
     """
-    solved = inverse[n]
-    pivot = row[n] - multiply(inverse, n, row, solved)
-    reciprocal = 1 / (pivot if pivot > least * abs(row[n]) else max(abs(pivot), least * abs(row[n]), 1e-12))
-    add_outer(inverse, n, reciprocal, solved, solved)
-    for i in range(n):
-        inverse[i, n] = solved[i] = -solved[i] * reciprocal
+    solved = inverse[size]
+    pivot = row[size] - multiply(inverse, size, row, solved)
+    least = least_share * abs(row[size])
+    usable_pivot = pivot if pivot > least else max(abs(pivot), least, _LEAST_PIVOT)
+    reciprocal = 1 / usable_pivot
+    add_outer(inverse, size, reciprocal, solved, solved)
+    for i in range(size):
+        inverse[i, size] = solved[i] = -solved[i] * reciprocal
         keep_rolled()
-    solved[n] = reciprocal
+    solved[size] = reciprocal
     return pivot

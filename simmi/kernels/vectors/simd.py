@@ -3,6 +3,9 @@
 The hot loops are too short and indirect for the automatic vectoriser, so they are written on
 this type. LLVM maps it to whatever the processor has: one AVX-512 register, two AVX2, four NEON.
 An array of vectors is a C-ordered float64 array whose last axis has length `LANES`.
+
+Each `@intrinsic` is called in kernels without its first argument. It runs at compile time, and
+returns its signature and a function, `lower`, that writes its LLVM instructions.
 """
 
 import operator
@@ -24,6 +27,11 @@ _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INT32S = ir.VectorType(ir.IntType(32), LANES)
 _INT64S = ir.VectorType(ir.IntType(64), LANES)
 
+# The layout of an IEEE 754 double.
+_DOUBLE_BYTES = 8
+_FRACTION_BITS = 52
+_EXPONENT_BIAS = 1023
+
 
 class _VectorType(types.Type):
     pass
@@ -39,6 +47,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _spread(builder: Any, value: Any) -> Any:
+    """A vector as it is, or a float in every lane."""
     if value.type == _DOUBLES:
         return value
     first = builder.insert_element(_DOUBLES(ir.Undefined), value, ir.IntType(32)(0))
@@ -46,17 +55,20 @@ def _spread(builder: Any, value: Any) -> Any:
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    """Call one of LLVM's own functions on vectors."""
     signature = ir.FunctionType(result, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f64")
     return builder.call(function, args, **flags)
 
 
 def _define_arithmetic(operation: Callable[..., Any], instruction: str) -> None:
+    """Let a Python operator work between vectors, and between a vector and a float."""
     operands = [(_vector, _vector), (_vector, types.float64), (types.float64, _vector)]
     type_callable(operation)(lambda context: lambda a, b: _vector if (a, b) in operands else None)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*(_spread(builder, arg) for arg in args), flags=("contract",))
+        left, right = (_spread(builder, arg) for arg in args)
+        return getattr(builder, instruction)(left, right, flags=("contract",))
 
     for pair in operands:
         lower_builtin(operation, *pair)(lower)
@@ -64,7 +76,7 @@ def _define_arithmetic(operation: Callable[..., Any], instruction: str) -> None:
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _define_arithmetic(getattr(operator, _name), _instruction)
-    _define_arithmetic(getattr(operator, "i" + _name), _instruction)
+    _define_arithmetic(getattr(operator, "i" + _name), _instruction)  # in place, as in +=
 
 
 def _lanewise(build: Callable[..., Any]) -> Any:
@@ -77,13 +89,17 @@ def _lanewise(build: Callable[..., Any]) -> Any:
 
 
 def _power_of_two(builder: Any, whole: Any) -> Any:
-    biased = builder.add(builder.sext(builder.fptosi(whole, _INT32S), _INT64S), _INT64S([1023] * LANES))
-    return builder.bitcast(builder.shl(biased, _INT64S([52] * LANES)), _DOUBLES)
+    power = builder.sext(builder.fptosi(whole, _INT32S), _INT64S)
+    biased = builder.add(power, _INT64S([_EXPONENT_BIAS] * LANES))
+    bits = builder.shl(biased, _INT64S([_FRACTION_BITS] * LANES))
+    return builder.bitcast(bits, _DOUBLES)
 
 
 def _exponent(builder: Any, x: Any) -> Any:
-    biased = builder.trunc(builder.lshr(builder.bitcast(x, _INT64S), _INT64S([52] * LANES)), _INT32S)
-    return builder.sitofp(builder.sub(biased, _INT32S([1023] * LANES)), _DOUBLES)
+    bits = builder.bitcast(x, _INT64S)
+    biased = builder.trunc(builder.lshr(bits, _INT64S([_FRACTION_BITS] * LANES)), _INT32S)
+    power = builder.sub(biased, _INT32S([_EXPONENT_BIAS] * LANES))
+    return builder.sitofp(power, _DOUBLES)
 
 
 splat = _lanewise(_spread)  # a float in every lane
@@ -118,6 +134,8 @@ def total(context: Any, x: Any) -> Any:
 
 @intrinsic
 def largest(context: Any, x: Any) -> Any:
+    """The largest of the lanes, none of which may be NaN."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "vector.reduce.fmax", ir.DoubleType(), args[0], fastmath=("nnan",))
 
@@ -125,6 +143,7 @@ def largest(context: Any, x: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The address of the vector `array[index]`, with no check of bounds and no counting from the end."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     if isinstance(index_type, types.BaseTuple):
@@ -133,7 +152,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         indices = zip([args[1]], [index_type])
     offset = context.get_constant(types.intp, 0)
     for length, (index, kind) in zip(cgutils.unpack_tuple(builder, array.shape), indices):
-        offset = builder.add(builder.mul(offset, length), context.cast(builder, index, kind, types.intp))
+        along_axis = context.cast(builder, index, kind, types.intp)
+        offset = builder.add(builder.mul(offset, length), along_axis)
     return builder.gep(builder.bitcast(array.data, _DOUBLES.as_pointer()), [offset])
 
 
@@ -142,7 +162,7 @@ def load(context: Any, array: Any, index: Any) -> Any:
     """The vector `array[index]`. A flat array is read as consecutive vectors."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
+        return builder.load(_address(context, builder, signature, args), align=_DOUBLE_BYTES)
 
     return _vector(array, index), lower
 
@@ -152,7 +172,7 @@ def store(context: Any, array: Any, index: Any, value: Any) -> Any:
     """`array[index] = value`."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(_spread(builder, args[2]), _address(context, builder, signature, args), align=8)
+        builder.store(_spread(builder, args[2]), _address(context, builder, signature, args), align=_DOUBLE_BYTES)
 
     return types.void(array, index, value), lower
 
@@ -163,7 +183,8 @@ def add_to(context: Any, array: Any, index: Any, value: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, signature, args)
-        builder.store(builder.fadd(builder.load(address, align=8), args[2], flags=("contract",)), address, 8)
+        summed = builder.fadd(builder.load(address, align=_DOUBLE_BYTES), args[2], flags=("contract",))
+        builder.store(summed, address, align=_DOUBLE_BYTES)
 
     return types.void(array, index, value), lower
 
@@ -171,9 +192,12 @@ def add_to(context: Any, array: Any, index: Any, value: Any) -> Any:
 def _stretch(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
     """The address of row[start], and which lanes from there are before `stop`."""
     row = context.make_array(signature.args[0])(context, builder, args[0])
-    first = builder.insert_element(_INT64S(ir.Undefined), builder.sub(args[2], args[1]), ir.IntType(32)(0))
-    mask = builder.icmp_signed("<", _INT64S(list(range(LANES))), builder.shuffle_vector(first, first, _INT32S(None)))
-    return builder.bitcast(builder.gep(row.data, [args[1]]), _DOUBLES.as_pointer()), mask
+    start, stop = args[1:3]
+    first_lane = builder.insert_element(_INT64S(ir.Undefined), builder.sub(stop, start), ir.IntType(32)(0))
+    remaining = builder.shuffle_vector(first_lane, first_lane, _INT32S(None))
+    mask = builder.icmp_signed("<", _INT64S(list(range(LANES))), remaining)
+    address = builder.bitcast(builder.gep(row.data, [start]), _DOUBLES.as_pointer())
+    return address, mask
 
 
 @intrinsic
@@ -182,16 +206,18 @@ def load_upto(context: Any, row: Any, start: Any, stop: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address, mask = _stretch(context, builder, signature, args)
-        return _call(builder, "masked.load", _DOUBLES, address, ir.IntType(32)(8), mask, _DOUBLES(None))
+        return _call(builder, "masked.load", _DOUBLES, address, ir.IntType(32)(_DOUBLE_BYTES), mask, _DOUBLES(None))
 
     return _vector(row, types.int64, types.int64), lower
 
 
 @intrinsic
 def store_upto(context: Any, row: Any, start: Any, stop: Any, value: Any) -> Any:
+    """Write as many lanes as fit in a contiguous `row[start:stop]`."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address, mask = _stretch(context, builder, signature, args)
-        _call(builder, "masked.store", ir.VoidType(), args[3], address, ir.IntType(32)(8), mask)
+        _call(builder, "masked.store", ir.VoidType(), args[3], address, ir.IntType(32)(_DOUBLE_BYTES), mask)
 
     return types.void(row, types.int64, types.int64, value), lower
 
@@ -201,7 +227,7 @@ def vectors(rows: int, columns: int) -> np.ndarray:
     """An uninitialised (rows, columns) array of vectors, none of which straddles a cache line."""
     size = rows * columns * LANES
     padded = np.empty(size + LANES)
-    skip = (-signed(padded.ctypes.data) // 8) % LANES
+    skip = (-signed(padded.ctypes.data) // _DOUBLE_BYTES) % LANES
     return padded[skip : skip + size].reshape((rows, columns, LANES))
 
 
@@ -231,5 +257,6 @@ def keep_rolled(context: Any) -> Any:
 
 @helper
 def clear(array: np.ndarray) -> None:
+    """Set a (rows, columns) array of vectors to zero."""
     for i in range(array.shape[0] * array.shape[1]):
         store(array, i, 0.0)

@@ -1,0 +1,13 @@
+"""The functions of `positions`, for use inside kernels.
+
+Kernels know items with one threshold each, so they pass the number of items as the number of
+thresholds, and an item's threshold lies at the item's own number.
+"""
+
+from simmi.kernels import positions
+from simmi.kernels.jit import formula
+
+loading_position = formula(positions.loading_position)
+mean_position = formula(positions.mean_position)
+spread_position = formula(positions.spread_position)
+further_position = formula(positions.further_position)
