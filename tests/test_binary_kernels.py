@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kernel_problems import Sample, draw, even_points, fit, loglik_and_gradient, naive_loglik, problem_on
-from support import finite_differences
+from support import finite_differences, model_of
 
 from simmi.data import responses
 from simmi.kernels import coding
@@ -21,6 +21,7 @@ from simmi.kernels.categorical.sentinels import binning_error
 from simmi.kernels.fitting.optimiser import CONVERGED
 from simmi.kernels.vectors.simd import LANES
 from simmi.models.categorical.quadrature import rule_for
+from simmi.models.fitting import model_for
 
 
 @numba.njit
@@ -193,3 +194,11 @@ def test_a_fit_with_guessing_recovers_the_values():
     assert status == CONVERGED
     assert np.abs(gradient[0, :20] * errors).max() < 0.01
     assert (np.abs(fitted - sample.values)[0, :20] < 3.5 * errors).all()
+
+
+def test_one_person_who_answers_300_items_in_reverse_does_not_stop_the_fit():
+    model = model_of(test__items=300, test__thresholds=[-3.0, 3.0] * 150, test__loadings=0.7, sample__n=600)
+    model.data.scores[:, 0] = np.arange(300) % 2
+    m0 = model_for(model.data, model.spec).m0
+    sample = Sample(model.data.scores, model.data.bounds, m0.values)
+    assert m0.loglik == pytest.approx(naive_loglik(sample, m0.values, even_points(1, 200, radius=8.0)), abs=0.01)
