@@ -32,8 +32,8 @@ def random_design(rng):
 
 
 def careful_loglik(model, values, extras):
-    step, steepest = model.integration._demands(values)
-    problem = model.integration._on(rule_for(1, step / 1.8, 9.0), steepest)
+    step, steepest = model.integration.demand(values)
+    problem = model.integration.on(rule_for(1, step / 1.8, 9.0), steepest)
     guide, bounds = model.m0.nearby.information, np.array([0, len(extras)])
     return maximise(problem, values, guide, model.slots, model.n_parameters, extras, bounds, 1e-9)[1][0]
 

@@ -18,7 +18,7 @@ from simmi.models.diagnostics.bivariate import both_below
 
 
 def oracle_statistic(model, h, points):
-    grid, tested, scan = naive.even_grid(model.q, points), model.hypotheses(), model.scan()
+    grid, tested, scan = naive.even_grid(model.spec.n_factors, points), model.hypotheses(), model.scan()
 
     def loglik(values):
         return naive.binary_loglik(model.data, model.spec, values, *grid)

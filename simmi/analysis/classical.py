@@ -1,4 +1,4 @@
-"""The paper's steps beside the scan: WLSMV in each group, and Mantel-Haenszel odds ratios."""
+"""The paper's steps beside the scan, for binary items: WLSMV in each group, and Mantel-Haenszel odds ratios."""
 
 from typing import Any
 
@@ -10,48 +10,71 @@ from simmi.analysis.fits import own_loadings
 from simmi.errors import NoSolution
 from simmi.kernels.classical.matching import mantel_haenszel
 from simmi.models.categorical.binary import BinaryModel
+from simmi.models.core.orientation import signs_to_follow
 from simmi.models.diagnostics.wlsmv import fit_wlsmv
 
-_ETS_SCALE = 2.35  # from a log odds ratio to the ETS delta
+# The ETS classes (Zieky, 1993), on the delta scale.
+_ETS_SCALE = 2.35  # from a log odds ratio to a delta
+_MODERATE_DELTA = 1.0
+_LARGE_DELTA = 1.5
+_ETS_LEVEL = 0.05
 
 
 def wlsmv_by_group(model: BinaryModel) -> list[dict[str, Any]]:
-    answers, counts, segments = model.patterns
+    """The `single_group_wls` that users read."""
+    patterns = model.patterns_with(np.zeros(model.spec.n_items, bool))
     fits = []
-    for g, first, stop, _ in segments:
-        fit: dict[str, Any] = {"group": model.data.groups[g], "n": model.data.sizes[g], "failure": None}
+    for group, (label, size) in enumerate(zip(model.data.groups, model.data.sizes)):
+        fit: dict[str, Any] = {"group": label, "n": size, "failure": None}
         try:
-            fit |= fit_wlsmv(answers[first:stop], counts[first:stop], model.spec.loads)
-            fit["loadings"] = own_loadings(fit["loadings"], model.spec.loads)
+            fit |= fit_wlsmv(*patterns.of_group(group), model.spec.loads)
         except NoSolution as failure:
             fit["failure"] = str(failure)
+        else:
+            # Each factor points as it does in the whole sample, whose majority may not be this group's.
+            signs = signs_to_follow(model.reversed, fit["loadings"])
+            fit["loadings"] = own_loadings(fit["loadings"] * signs, model.spec.loads)
+            fit["factor_correlations"] = fit["factor_correlations"] * np.outer(signs, signs)
         fits.append(fit)
     return fits
 
 
 def mantel_haenszel_table(model: BinaryModel) -> pd.DataFrame:
     """Each focal group against the reference. An odds ratio above 1 favours the focal group."""
-    answers, counts, segments = model.patterns
+    answers, counts, segments = model.patterns_with(model.reversed)
     tables = []
-    for g, label in enumerate(model.data.groups[1:], 1):
-        plain, _, p, corrected, ratio, error = mantel_haenszel(
-            answers, counts, segments[[0, g]], model.answered[[0, g]].min(axis=0) > 0
+    for group, label in enumerate(model.data.groups[1:], 1):
+        pair = [0, group]
+        given_to_both = model.answered[pair].min(axis=0) > 0
+        chi2, _, p, chi2_corrected, odds_ratio, log_ratio_error = mantel_haenszel(
+            answers, counts, segments[pair], given_to_both
         )
-        p_corrected = chdtrc(1, corrected)
+        p_corrected = chdtrc(1, chi2_corrected)
         with np.errstate(divide="ignore", invalid="ignore"):
-            log_ratio = np.log(ratio)
-            interval = np.exp(log_ratio[:, None] + ndtri([0.025, 0.975]) * error[:, None])
+            log_ratio = np.log(odds_ratio)
+            interval = np.exp(log_ratio[:, None] + ndtri([0.025, 0.975]) * log_ratio_error[:, None])
             delta = _ETS_SCALE * log_ratio
-            large = (np.abs(delta) >= 1.5) & ~((np.abs(delta) - 1) / (_ETS_SCALE * error) <= ndtri(0.95))
-        classes = np.where((np.abs(delta) < 1) | (p_corrected > 0.05), "A", np.where(large, "C", "B"))
-        columns = {"item": model.data.items, "group": label, "odds_ratio": ratio, "ci95": interval.tolist()}
-        columns |= {
-            "chi2_corrected": corrected,
+            classes = _ets_classes(delta, _ETS_SCALE * log_ratio_error, p_corrected)
+        columns = {
+            "item": model.data.items,
+            "group": label,
+            "odds_ratio": odds_ratio,
+            "ci95": interval.tolist(),
+            "chi2_corrected": chi2_corrected,
             "p_corrected": p_corrected,
-            "chi2_uncorrected": plain,
+            "chi2_uncorrected": chi2,
             "p_uncorrected": p,
+            "ets_delta": delta,
+            "ets_class": pd.Series(classes).mask(np.isnan(chi2)),
         }
-        tables.append(
-            pd.DataFrame(columns | {"ets_delta": delta, "ets_class": pd.Series(classes).mask(np.isnan(plain))})
-        )
+        tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
+
+
+def _ets_classes(delta: np.ndarray, error: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """A if small or not significant; C if large and significantly more than moderate; otherwise B."""
+    size = np.abs(delta)
+    is_negligible = (size < _MODERATE_DELTA) | (p > _ETS_LEVEL)
+    may_be_moderate = (size - _MODERATE_DELTA) / error <= ndtri(1 - _ETS_LEVEL)  # false for an infinite delta
+    is_large = (size >= _LARGE_DELTA) & ~may_be_moderate
+    return np.where(is_negligible, "A", np.where(is_large, "C", "B"))

@@ -10,6 +10,17 @@ from simmi.methods.catalogue import Method
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
 
+_OPTIONAL_TABLES = (
+    "decisions",
+    "rivals",
+    "latent_means",
+    "effects",
+    "total_score",
+    "selection",
+    "mantel_haenszel",
+    "ladder",
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
@@ -33,7 +44,8 @@ class Findings:
     mantel_haenszel: pd.DataFrame = field(default_factory=pd.DataFrame)
     single_group_wls: list[dict[str, Any]] | None = None
     ladder: pd.DataFrame = field(default_factory=pd.DataFrame)
-    curves: Curves | None = None
+    curves: Curves | None = None  # of the final model, for the answers as they are in the data
+    reversed_items: list[str] = field(default_factory=list)  # those that point against their trait
 
     @property
     def reference(self) -> str:
@@ -47,29 +59,31 @@ class Findings:
         return [item for item in self.reading.responses.items if item in flagged]
 
     def record(self) -> dict[str, Any]:
+        """Everything, for JSON."""
+        tables = {name: getattr(self, name) for name in _OPTIONAL_TABLES}
+        return {
+            "method": self.method.name,
+            "failure": self.failure,
+            "flagged_items": self.flagged_items,
+            "reversed_items": self.reversed_items,
+            **self.reading.to_dict(),
+            "model": self._model_record(),
+            "m0": self.m0,
+            "alpha": self.method.options.level,
+            "tests": self.tests,
+            "n_rejected": self.tests["reject"].sum(),
+            "final": self.final,
+            "single_group_wls": self.single_group_wls,
+            **{name: table if len(table) else None for name, table in tables.items()},
+        }
+
+    def _model_record(self) -> dict[str, Any]:
         spec = self.spec
-        simple = (spec.loads.sum(axis=1) == 1).all()
-        model = {
-            "type": spec.model if spec.model == "linear" else spec.model.upper(),
-            "link": None if spec.model == "linear" else spec.link,
+        one_factor_each = (spec.loads.sum(axis=1) == 1).all()
+        return {
+            "type": spec.model.upper() if spec.model[0].isdigit() else spec.model,  # 2PL, but linear
+            "link": None if spec.family.is_continuous else spec.link,
             "n_factors": spec.n_factors,
             "factors": self.factors,
-            "item_factor": spec.loads.argmax(axis=1) if simple else [row.nonzero()[0] for row in spec.loads],
+            "item_factor": spec.loads.argmax(axis=1) if one_factor_each else [row.nonzero()[0] for row in spec.loads],
         }
-        tables = (
-            "decisions",
-            "rivals",
-            "latent_means",
-            "effects",
-            "total_score",
-            "selection",
-            "mantel_haenszel",
-            "ladder",
-        )
-        return (
-            {"method": self.method.name, "failure": self.failure, "flagged_items": self.flagged_items}
-            | self.reading.to_dict()
-            | {"model": model, "m0": self.m0, "alpha": self.method.options.level, "tests": self.tests}
-            | {"n_rejected": self.tests["reject"].sum(), "final": self.final, "single_group_wls": self.single_group_wls}
-            | {name: table if len(table := getattr(self, name)) else None for name in tables}
-        )

@@ -1,68 +1,47 @@
-"""A fit of either kind of model, described in the same terms."""
+"""A fit of any model, described in the same terms."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from simmi.models.categorical.estimates import parameter_covariance, standard_errors, standardised
-from simmi.models.core.model import Model, Solution
+from simmi.models.categorical.estimates import parameter_covariance, standard_errors
+from simmi.models.core.model import Model
+from simmi.models.core.solutions import Solution
 from simmi.models.diagnostics.effects import Curves
-from simmi.models.linear.model import LinearModel
 
-
-def quantities(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Each reported quantity of (..., groups, D) values: by group and item, then the latent moments."""
-    if isinstance(model, LinearModel):
-        own = model.in_own_units(values)
-        return {
-            "loadings": own.loadings[..., None],
-            "intercepts": own.intercepts,
-            "residual_variances": own.residual_variances,
-            "latent_means": own.factor_mean,
-            "latent_covariances": own.factor_variance[..., None],
-        }
-    estimates = standardised(values, model.spec)
-    return {
-        "loadings": estimates.loadings,
-        "thresholds": estimates.thresholds,
-        "discriminations": estimates.discriminations,
-        "difficulties": estimates.difficulties,
-        "latent_means": estimates.means,
-        "latent_covariances": estimates.covariances,
-    }
-
-
-def curves_of(model: Model, values: np.ndarray) -> Curves:
-    own = quantities(model, values)
-    latent = (own["latent_means"], own["latent_covariances"])
-    if isinstance(model, LinearModel):
-        return Curves(-own["intercepts"], own["loadings"], *latent, "identity", own["residual_variances"])
-    return Curves(own["thresholds"], own["loadings"], *latent, model.spec.link)
+_LATENT = ("latent_means", "latent_covariances")
+_NEVER_TIED = (*_LATENT, "residual_variances")  # M0 lets these differ between groups
 
 
 class Described(NamedTuple):
     solution: Solution
-    covariance: np.ndarray
-    estimates: dict[str, np.ndarray]
+    covariance: np.ndarray  # of the free parameters
+    estimates: dict[str, np.ndarray]  # as `Model.quantities` gives them
     errors: dict[str, np.ndarray]
 
 
 def describe(model: Model, solution: Solution) -> Described:
-    values, slots = solution.values, solution.slots
-    covariance = parameter_covariance(model.curvature(values), slots)
+    values = solution.values
+    covariance = parameter_covariance(model.curvature(values), solution.slots)
 
-    def named(name: str) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda batch: quantities(model, batch)[name]
+    def errors_of(name: str) -> np.ndarray:
+        return standard_errors(lambda batch: model.quantities(batch)[name], values, solution.slots, covariance)
 
-    estimates = quantities(model, values)
-    errors = {name: standard_errors(named(name), values, slots, covariance) for name in estimates}
-    absent = ~model.usable.any(axis=0)
-    for name, array in estimates.items():
-        if not name.startswith("latent") and absent.any():
-            estimates[name] = np.where(absent.reshape(-1, *[1] * (array.ndim - 2)), np.nan, array)
-    return Described(solution, covariance, estimates, errors)
+    def blanked(by_item: np.ndarray) -> np.ndarray:
+        """With NaN for the items that no group could use."""
+        by_item = by_item.copy()
+        by_item[:, ~model.usable.any(axis=0)] = np.nan
+        return by_item
+
+    quantities = model.quantities(values)
+    estimates = {name: array if name in _LATENT else blanked(array) for name, array in quantities.items()}
+    return Described(solution, covariance, estimates, {name: errors_of(name) for name in estimates})
+
+
+def curves_of(model: Model, values: np.ndarray) -> Curves:
+    """The curves of the scores that make up a total: a reversed item is scored the other way."""
+    return model.curves(values).with_reversed(model.reversed)
 
 
 def own_loadings(loadings: np.ndarray, loads: np.ndarray) -> np.ndarray:
@@ -76,39 +55,41 @@ def _shared_row(model: Model, by_group: np.ndarray) -> np.ndarray:
 
 
 def record(model: Model, fit: Described, shared: bool) -> dict[str, Any]:
-    """For JSON. If item parameters are `shared`, they are given once, not by group."""
+    """The `m0` or `final` that users read. If item parameters are `shared`, they are given once, not by group."""
 
-    def shaped(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        arrays = arrays | {"loadings": own_loadings(arrays["loadings"], model.spec.loads)}
-        by_group = ("latent_means", "latent_covariances", "residual_variances")
+    def shaped(quantities: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        quantities = quantities | {"loadings": own_loadings(quantities["loadings"], model.spec.loads)}
         return {
-            name: _shared_row(model, array) if shared and name not in by_group else array
-            for name, array in arrays.items()
+            name: _shared_row(model, array) if shared and name not in _NEVER_TIED else array
+            for name, array in quantities.items()
         }
 
-    solution = fit.solution
-    head: dict[str, Any] = {
+    return {
         "converged": True,
-        "boundary": solution.trouble or None,
-        "loglik": solution.loglik + model.loglik_offset,
+        "boundary": fit.solution.trouble or None,
+        "loglik": fit.solution.loglik + model.loglik_offset,
+        "free_in_every_fit": [model.data.items[item] for item in model.held_items],
+        "n_parameters": len(fit.covariance),
+        **shaped(fit.estimates),
+        "se": shaped(fit.errors),
     }
-    head["free_in_every_fit"] = [model.data.items[j] for j in model.held_items]
-    return head | {"n_parameters": len(fit.covariance)} | shaped(fit.estimates) | {"se": shaped(fit.errors)}
 
 
 def estimates_table(model: Model, fit: Described, factors: tuple[str, ...]) -> pd.DataFrame:
     """M0's item parameters, each beside its standard error."""
-    columns: dict[str, Any] = {"item": model.data.items}
-    singular = {"difficulties": "difficulty"}
-    for name, array in fit.estimates.items():
-        if name == "loadings":
-            for f, factor in enumerate(factors):
-                label, loads = "loading" + (f"_{factor}" if len(factors) > 1 else ""), model.spec.loads[:, f]
-                columns[label], columns[f"{label}_se"] = (
-                    np.where(loads, array[0, :, f], np.nan),
-                    fit.errors[name][0, :, f],
-                )
-        elif name not in ("latent_means", "latent_covariances", "residual_variances"):
-            label = singular.get(name, name[:-1])
-            columns[label], columns[f"{label}_se"] = _shared_row(model, array), _shared_row(model, fit.errors[name])
-    return pd.DataFrame(columns)
+    table = pd.DataFrame({"item": model.data.items})
+    for factor, name in enumerate(factors):
+        label = f"loading_{name}" if len(factors) > 1 else "loading"
+        table[label] = np.where(model.spec.loads[:, factor], fit.estimates["loadings"][0, :, factor], np.nan)
+        table[f"{label}_se"] = fit.errors["loadings"][0, :, factor]
+    for name in fit.estimates:
+        if name == "loadings" or name in _NEVER_TIED:
+            continue
+        singular = "difficulty" if name == "difficulties" else name.removesuffix("s")
+        estimates = _shared_row(model, fit.estimates[name]).reshape(len(table), -1).T
+        errors = _shared_row(model, fit.errors[name]).reshape(len(table), -1).T
+        for number, (estimate, error) in enumerate(zip(estimates, errors), 1):  # an item may have several thresholds
+            label = f"{singular}_{number}" if len(estimates) > 1 else singular
+            table[label] = estimate
+            table[f"{label}_se"] = error
+    return table

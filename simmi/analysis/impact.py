@@ -1,12 +1,12 @@
-"""Whether the flagged bias matters: to the groups' means, to each item, to the total score and to selection."""
+"""Whether the flagged bias matters: to the groups' means, to each item, to the total score and to selection.
 
-from typing import Any
+Throughout, a reversed item is scored the other way, so that a higher score means more of the trait.
+"""
 
 import numpy as np
 import pandas as pd
 
-from simmi.analysis.fits import Described, curves_of
-from simmi.models.categorical.binary import BinaryModel
+from simmi.analysis.fits import Described
 from simmi.models.core.model import Model
 from simmi.models.diagnostics.effects import Curves, item_effect
 from simmi.prediction.selection import SelectionModel, select
@@ -15,21 +15,35 @@ SELECTION_RATIO = 0.25
 
 
 def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: Described) -> pd.DataFrame:
-    groups = model.data.groups
-    columns: dict[str, Any] = {"group": np.repeat(groups[1:], len(factors)), "factor": factors * (len(groups) - 1)}
+    focal_groups = model.data.groups[1:]
+    table = pd.DataFrame({"group": np.repeat(focal_groups, len(factors)), "factor": factors * len(focal_groups)})
     for name, fit in (("before", m0), ("after", final)):
-        columns[name] = fit.estimates["latent_means"][1:].ravel()
-        columns[f"{name}_se"] = fit.errors["latent_means"][1:].ravel()
-    return pd.DataFrame(columns)
+        table[name] = fit.estimates["latent_means"][1:].ravel()
+        table[f"{name}_se"] = fit.errors["latent_means"][1:].ravel()
+    return table
 
 
-def _observed_gaps(model: Model) -> np.ndarray:
-    """Each focal group's sum of item means, less the reference group's, over the items that both answered."""
-    if isinstance(model, BinaryModel):
-        means = model.ones / np.where(model.answered, model.answered, np.nan)
-    else:
-        means = np.add.reduceat(model.data.scores, model.data.bounds[:-1], axis=1).T / model.data.sizes[:, None]
-    return np.nansum(means[1:] - means[0], axis=1)
+def item_effects(model: Model, curves: Curves, flagged_items: list[int]) -> pd.DataFrame:
+    """For each flagged item and focal group. `curves` are those of `fits.curves_of`, here and below."""
+    data = model.data
+    rows = []
+    for item in flagged_items:
+        for group in range(1, len(data.groups)):
+            # The gap is to the reference group's curve, so that group must have had the item too.
+            if model.answered[group, item] and model.answered[0, item]:
+                effect = item_effect(curves, data.sizes.tolist(), item, group)
+                favoured = data.groups[group if effect.difference > 0 else 0]
+                rows.append((data.items[item], data.groups[group], favoured, effect.difference, effect.dmacs))
+    return pd.DataFrame(rows, columns=["item", "group", "favours", "expected_score_difference", "dmacs"])
+
+
+def total_score(model: Model, effects: pd.DataFrame) -> pd.DataFrame:
+    """Each focal group's gap to the reference, over the items that both answered, and the part due to bias."""
+    focal_groups = model.data.groups[1:]
+    means = model.item_means()
+    gaps = np.nansum((means[1:] - means[0]) * np.where(model.reversed, -1, 1), axis=1)
+    bias = effects.groupby("group")["expected_score_difference"].sum().reindex(focal_groups, fill_value=0.0)
+    return pd.DataFrame({"group": focal_groups, "gap": gaps, "due_to_bias": bias.to_numpy()})
 
 
 def selection_model(model: Model, curves: Curves) -> SelectionModel:
@@ -38,26 +52,11 @@ def selection_model(model: Model, curves: Curves) -> SelectionModel:
     return SelectionModel(data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves)
 
 
-def score_effects(model: Model, final: Described, flagged: list[int]) -> dict[str, Any]:
-    """The `curves`, `effects`, `total_score` and `selection` of the findings."""
-    data, curves = model.data, curves_of(model, final.solution.values)
-    if not flagged:
-        return {"curves": curves}
-    rows, answered = [], model.answered > 0 if isinstance(model, BinaryModel) else model.usable
-    for j in flagged:
-        # The gap is to the reference group's curve, so that group must have had the item.
-        for g in (np.flatnonzero(answered[1:, j] & answered[0, j]) + 1).tolist():
-            effect = item_effect(curves, data.sizes.tolist(), j, g)
-            favoured = data.groups[g if effect.difference > 0 else 0]
-            rows.append((data.items[j], data.groups[g], favoured, *effect))
-    effects = pd.DataFrame(rows, columns=["item", "group", "favours", "expected_score_difference", "dmacs"])
-    bias = effects.groupby("group")["expected_score_difference"].sum().reindex(data.groups[1:], fill_value=0.0)
-    gaps = _observed_gaps(model)
-    total_score = pd.DataFrame({"group": data.groups[1:], "gap": gaps, "due_to_bias": bias.to_numpy()})
-    found = {"curves": curves, "effects": effects, "total_score": total_score}
-    if model.spec.n_factors == 1:
-        test = selection_model(model, curves)
-        versions = {"as fitted": test, "bias removed": test.without_bias()}
-        tables = {name: select(version, [SELECTION_RATIO], []).table(data.groups) for name, version in versions.items()}
-        found["selection"] = pd.concat(tables, names=["test"]).reset_index(0).reset_index(drop=True)
-    return found
+def selection(model: Model, curves: Curves) -> pd.DataFrame:
+    """With and without the bias. Empty unless there is one factor, and one threshold for each item."""
+    if model.spec.n_factors > 1 or model.spec.family.n_thresholds > 1:
+        return pd.DataFrame()
+    test = selection_model(model, curves)
+    versions = {"as fitted": test, "bias removed": test.without_bias()}
+    tables = {name: select(version, [SELECTION_RATIO], []).table(test.groups) for name, version in versions.items()}
+    return pd.concat(tables, names=["test"]).reset_index(0).reset_index(drop=True)

@@ -1,68 +1,82 @@
 """The paper's Table 1: each single release against M0."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from simmi.analysis.fits import quantities
 from simmi.methods.adjustment import adjusted
-from simmi.models.categorical.binary import BinaryModel
 from simmi.models.core.model import Model
+from simmi.models.core.solutions import Scan
+
+_ESTIMATES_SHARE = 1 / 100  # of a test's tolerance: estimates need a closer fit than a statistic does
 
 
 def labels(model: Model, factors: tuple[str, ...]) -> pd.DataFrame:
-    items = model.data.items
-    rows = [(items[j], kind, factors[f] if kind == "loading" else None) for j, kind, f in model.spec.parameters]
+    """A row for each tested parameter."""
+    rows = [
+        (model.data.items[item], kind, factors[factor] if kind == "loading" else None)
+        for item, kind, factor in model.spec.parameters
+    ]
     table = pd.DataFrame(rows, columns=["item", "parameter", "factor"], dtype=object)
     return table if len(factors) > 1 else table.drop(columns="factor")
 
 
-def untestable(model: Model, item: int) -> str:
-    """Why no parameter of this item can be tested, or the empty string."""
-    if not isinstance(model, BinaryModel) or model.usable[:, item].sum() > 1:
-        return ""
-    if item in model.held_items:
-        return "untestable: the item is constant in a group"
-    if model.usable[:, item].any():
-        return f"untestable: answered only in group {model.data.groups[model.usable[:, item].argmax()]}"
-    if not model.answered[:, item].any():
-        return "untestable: nobody answered it"
-    return f"untestable: constant, every answer is {int(model.ones[:, item].any())}"
-
-
-def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: dict[str, Any] | None) -> pd.DataFrame:
+def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: Mapping[str, float] | None) -> pd.DataFrame:
     """`fit` is M0's test of fit, where it has one. Without an M0, the statistics are empty."""
-    table, tested = labels(model, factors), model.hypotheses()
-    statistic = p = np.full(len(table), np.nan)
-    df = tested.df
-    notes, extra = [untestable(model, item) for item in tested.item], {}
-    if not model.m0_attempt.trouble:
-        statistic, df, p, releases = model.scan()
-        for h, trouble in releases.trouble.items():
-            notes[h] = f"{'failed' if np.isnan(statistic[h]) else 'boundary'}: {trouble}"
-        extra = {"loglik": np.where(np.isnan(statistic), np.nan, releases.loglik + model.loglik_offset)} | _freed(
-            model, statistic
-        )
-        if fit:
-            name = "g2" if "g2" in fit else "chi2"
-            extra |= {name: np.maximum(fit[name] - statistic, 0), "model_df": fit["df"] - df}
-    p_bh, p_by = adjusted(p, "bh"), adjusted(p, "by")
-    table.insert(0, "model", [f"M({h + 1})" for h in range(len(table))])
-    table = table.assign(statistic=statistic, df=df, p=p, p_bh=p_bh, p_by=p_by, reject=p_bh <= level)
-    return table.assign(**extra, note=pd.Series([note or None for note in notes], dtype=object))
+    scan = None if model.m0_attempt.trouble else model.scan()
+    table = labels(model, factors)
+    table.insert(0, "model", [f"M({number})" for number in range(1, len(table) + 1)])
+    p = scan.p if scan else np.full(len(table), np.nan)
+    table["statistic"] = scan.statistic if scan else np.nan
+    table["df"] = scan.df if scan else model.hypotheses().df
+    table["p"] = p
+    table["p_bh"] = adjusted(p, "bh")
+    table["p_by"] = adjusted(p, "by")
+    table["reject"] = table["p_bh"] <= level
+    if scan:
+        table["loglik"] = np.where(np.isnan(scan.statistic), np.nan, scan.releases.loglik + model.loglik_offset)
+        estimates = _freed_estimates(model, scan)
+        table["estimates"] = [by_group.tolist() for by_group in estimates]
+        if len(model.data.groups) > 2:
+            table["stands_apart"] = [_farthest(by_group, model.data.groups) for by_group in estimates]
+    if scan and fit:
+        name = "g2" if "g2" in fit else "chi2"
+        table[name] = np.maximum(fit[name] - scan.statistic, 0)
+        table["model_df"] = fit["df"] - scan.df
+    table["note"] = pd.Series(_notes(model, scan), dtype=object)
+    return table
 
 
-def _freed(model: Model, statistic: np.ndarray) -> dict[str, list[Any]]:
-    """The freed parameter in each group and, with three or more, the group farthest from the others' median."""
-    tested, groups = model.hypotheses(), model.data.groups
-    own = quantities(model, model.release(tested.extras, tested.bounds, model.tolerance / 100).values)
-    estimates, apart = [], []
-    for h, (j, kind, f) in enumerate(model.spec.parameters):
-        values = own["loadings"][h, :, j, f] if kind == "loading" else own[f"{kind}s"][h, :, j]
-        values = np.where(model.usable[:, j] & ~np.isnan(statistic[h]), values, np.nan)
-        known = np.flatnonzero(~np.isnan(values))
-        gaps = [abs(values[g] - np.median(values[known[known != g]])) for g in known] if len(known) > 2 else []
-        estimates.append(values.tolist())
-        apart.append(groups[known[np.argmax(gaps)]] if gaps else None)
-    return {"estimates": estimates} | ({"stands_apart": apart} if len(groups) > 2 else {})
+def _notes(model: Model, scan: Scan | None) -> list[str | None]:
+    tested = model.hypotheses()
+    notes = [None if df else f"untestable: {model.why_untestable(item)}" for item, df in zip(tested.item, tested.df)]
+    if scan:
+        for hypothesis, trouble in scan.releases.trouble.items():
+            outcome = "failed" if np.isnan(scan.statistic[hypothesis]) else "boundary"
+            notes[hypothesis] = f"{outcome}: {trouble}"
+    return notes
+
+
+def _freed_estimates(model: Model, scan: Scan) -> list[np.ndarray]:
+    """Each release's freed parameter by group, with NaN where a group has no say in it."""
+    tested = model.hypotheses()
+    releases = model.release(tested.extras, tested.bounds, _ESTIMATES_SHARE * model.tolerance)
+    quantities = model.quantities(releases.values)
+    estimates = []
+    for hypothesis, (item, kind, factor) in enumerate(model.spec.parameters):
+        of_item = quantities[f"{kind}s"][hypothesis, :, item]
+        by_group = (of_item[:, factor] if kind == "loading" else of_item).copy()
+        by_group[~model.usable[:, item] | np.isnan(scan.statistic[hypothesis])] = np.nan
+        estimates.append(by_group)
+    return estimates
+
+
+def _farthest(estimates: np.ndarray, groups: tuple[str, ...]) -> str | None:
+    """Of three or more groups, the one farthest from the others' median. Several thresholds count by their mean."""
+    centres = estimates.reshape(len(groups), -1).mean(axis=1)
+    known = np.flatnonzero(~np.isnan(centres))
+    if len(known) <= 2:
+        return None
+    gaps = [abs(centres[group] - np.median(centres[known[known != group]])) for group in known]
+    return groups[known[np.argmax(gaps)]]

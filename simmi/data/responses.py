@@ -1,7 +1,9 @@
 """One data set, ready to fit."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING = -1  # the code of a missing answer; categories count from 0
+CONTINUOUS = 0  # the number of categories of an indicator that has none
 
 # Stated limits, set above what users bring. Time and memory are measured up to them.
 MOST_ITEMS = 300
@@ -18,25 +21,70 @@ MOST_ANSWERS = 200_000_000  # people x items
 MOST_DIFFERENCES = 10_000  # item parameters x (groups - 1)
 
 
+class Patterns(NamedTuple):
+    """Each group's distinct rows of answers, in the order in which they first occur."""
+
+    answers: np.ndarray  # (patterns, items)
+    counts: np.ndarray  # how many people gave each, as floats
+    segments: np.ndarray  # a row for each group: its number, its first pattern, its end, and -1 (for kernels)
+
+    def of_group(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """One group's answers and counts."""
+        _, first, end, _ = self.segments[group]
+        return self.answers[first:end], self.counts[first:end]
+
+
 @dataclass(frozen=True, eq=False)
 class Responses:
     """Scores as an (items, people) array, with people sorted by group and the reference group first.
 
-    Binary answers are int8 (0, 1 or `MISSING`); continuous indicators are complete float64.
+    Categorical answers are int8: a category from 0, or `MISSING`. Continuous scores are complete float64.
     """
 
     scores: np.ndarray
     bounds: np.ndarray  # group g is people bounds[g] to bounds[g + 1]
     items: tuple[str, ...]
     groups: tuple[str, ...]
+    categories: tuple[int, ...] = ()  # each item's number; if left out, integer scores are binary
+
+    def __post_init__(self) -> None:
+        if not self.categories:
+            each = 2 if self.scores.dtype == np.int8 else CONTINUOUS
+            object.__setattr__(self, "categories", (each,) * len(self.items))
 
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.bounds)
 
-    def of_group(self, g: int) -> "Responses":
-        scores = np.ascontiguousarray(self.scores[:, self.bounds[g] : self.bounds[g + 1]])
-        return Responses(scores, np.array([0, scores.shape[1]]), self.items, self.groups[g : g + 1])
+    @property
+    def n_missing(self) -> int:
+        """The number of missing answers. A continuous score of -1 is a score."""
+        return 0 if CONTINUOUS in self.categories else int(np.count_nonzero(self.scores == MISSING))
+
+    @cached_property
+    def pattern_of_person(self) -> np.ndarray:
+        """Each person's row in `patterns`, and so the way back from a pattern to its people."""
+        numbers = np.empty(self.scores.shape[1], np.int64)
+        n_earlier = 0
+        for start, stop in pairwise(self.bounds):
+            rows = self.scores[:, start:stop].T
+            _, first_seen, sorted_number = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+            order_of_appearance = first_seen.argsort().argsort()
+            numbers[start:stop] = n_earlier + order_of_appearance[sorted_number.ravel()]
+            n_earlier += len(first_seen)
+        return numbers
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """For any kind of item. The binary model's kernel finds the same, faster."""
+        _, examples, counts = np.unique(self.pattern_of_person, return_index=True, return_counts=True)
+        edges = np.searchsorted(examples, self.bounds)
+        segments = np.array([[group, *edge, -1] for group, edge in enumerate(pairwise(edges))])
+        return Patterns(np.ascontiguousarray(self.scores[:, examples].T), counts.astype(float), segments)
+
+    def of_group(self, group: int) -> "Responses":
+        scores = np.ascontiguousarray(self.scores[:, self.bounds[group] : self.bounds[group + 1]])
+        return replace(self, scores=scores, bounds=np.array([0, scores.shape[1]]), groups=(self.groups[group],))
 
     def answering(self) -> "Responses":
         """Without the people who answered nothing."""
@@ -44,14 +92,19 @@ class Responses:
         if answered.all():
             return self
         bounds = np.append(0, answered.cumsum())[self.bounds]
-        return Responses(np.ascontiguousarray(self.scores[:, answered]), bounds, self.items, self.groups)
+        return replace(self, scores=np.ascontiguousarray(self.scores[:, answered]), bounds=bounds)
+
+    def reverse_scored(self, answers: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """(rows, items) categorical `answers`, with the categories of the marked items in the opposite order."""
+        highest = np.array(self.categories, answers.dtype) - 1
+        return np.where(items & (answers != MISSING), highest - answers, answers)
 
     def to_frame(self) -> "pd.DataFrame":
         """A `group` column and the items."""
         import pandas as pd
 
         frame = pd.DataFrame(self.scores.T, columns=list(self.items))
-        if self.scores.dtype == np.int8 and (self.scores == MISSING).any():
+        if self.n_missing:
             frame = frame.astype("Int8").mask(frame == MISSING)
         frame.insert(0, "group", np.repeat(self.groups, self.sizes))
         return frame

@@ -9,15 +9,22 @@ from simmi.methods.verdict import Options
 
 
 @lru_cache(maxsize=256)
-def multipliers(adjustment: str, m: int) -> np.ndarray:
-    """The i-th smallest of m p-values is held against the level divided by the i-th of these."""
-    rank = np.arange(1.0, m + 1)
-    return {"bh": m / rank, "by": m / rank * (1 / rank).sum(), "holm": m + 1 - rank, "none": np.ones(m)}[adjustment]
+def multipliers(adjustment: str, n_tests: int) -> np.ndarray:
+    """The i-th smallest p-value is held against the level divided by the i-th of these."""
+    rank = np.arange(1.0, n_tests + 1)
+    return {
+        "bh": n_tests / rank,  # Benjamini and Hochberg (1995)
+        "by": n_tests / rank * (1 / rank).sum(),  # Benjamini and Yekutieli (2001)
+        "holm": n_tests + 1 - rank,  # Holm (1979)
+        "none": np.ones(n_tests),
+    }[adjustment]
 
 
 def adjusted(p: np.ndarray, adjustment: str) -> np.ndarray:
     """Adjusted p-values, over those that are not NaN."""
-    return adjust(p, multipliers(adjustment, np.count_nonzero(p >= 0)), adjustment != "holm")
+    n_tests = np.count_nonzero(p >= 0)
+    steps_up = adjustment != "holm"
+    return adjust(p, multipliers(adjustment, n_tests), steps_up)
 
 
 def rejected(p: np.ndarray, options: Options) -> np.ndarray:

@@ -8,21 +8,33 @@ from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict, unit_of
 from simmi.models.core.model import Model
 
+_ALL_FREE = 0  # the first of the fits
+
 
 def decide(model: Model, options: Options) -> Verdict:
-    if not model.usable.all() and (reason := model.unlinked(np.isin(np.arange(model.spec.n_items), options.anchors))):
+    is_anchor = np.zeros(model.spec.n_items, bool)
+    is_anchor[list(options.anchors)] = True
+    if not model.usable.all() and (reason := model.unlinked(is_anchor)):
         raise NoSolution(f"the anchors do not link the groups: {reason}")
     tested = model.hypotheses(options.joint)
-    df = np.where(np.isin(tested.item, options.anchors), 0, tested.df)
+    df = np.where(is_anchor[tested.item], 0, tested.df)
     studied = df.nonzero()[0].tolist()
-    fits = model.release(*tested.extras_of([studied] + [[h for h in studied if h != tied] for tied in studied]))
+    held = [tested.of_threshold(item) for item in model.held_items if not is_anchor[item]]
+    if not studied and not held:
+        raise NoSolution("nothing is testable: the groups share no item that varies but the anchors")
+
+    one_tied = [[hypothesis for hypothesis in studied if hypothesis != tied] for tied in studied]
+    fits = model.release(*tested.extras_of([studied, *one_tied]))
     fits.require_convergence()
     gains = np.zeros(len(df))
-    gains[studied] = fits.loglik[0] - fits.loglik[1:]
+    gains[studied] = fits.loglik[_ALL_FREE] - fits.loglik[1:]
     statistic, p = likelihood_ratio_tests(gains, df)
-    boundary = tuple(h for m, h in enumerate(studied, 1) if 0 in fits.trouble or m in fits.trouble)
-    for h in set(model.held_items) - set(options.anchors):  # free in every fit, so it keeps its own test
-        scan, boundary = model.scan(options.joint), (*boundary, h)
-        statistic[h], df[h], p[h] = scan.statistic[h], scan.df[h], scan.p[h]
-    mean = model.focal_mean(fits.values[0])
-    return Verdict(unit_of(options), statistic, df, p, rejected(p, options), mean, boundary)
+    boundary = [tied for fit, tied in enumerate(studied, 1) if _ALL_FREE in fits.trouble or fit in fits.trouble]
+
+    for hypothesis in held:  # free in every fit, so it keeps its test from the scan
+        scan = model.scan(options.joint)
+        statistic[hypothesis] = scan.statistic[hypothesis]
+        df[hypothesis] = scan.df[hypothesis]
+        p[hypothesis] = scan.p[hypothesis]
+    mean = model.focal_mean(fits.values[_ALL_FREE])
+    return Verdict(unit_of(options), statistic, df, p, rejected(p, options), mean, (*boundary, *held))

@@ -7,27 +7,42 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simmi.errors import InputError, suggestion
 from simmi.methods.verdict import Options, Verdict
 from simmi.models.core.specification import Specification
 
+if TYPE_CHECKING:
+    from simmi.models.core.model import Model
+
 # A store never merges replications across revisions. Raise this when a change to the shared fits alters
 # any result, and a method's own revision when only it changes; tests/test_revisions.py notices.
-FITS_REVISION = 1
+FITS_REVISION = 2
 DEFAULT_METHODS = ("raykov-bh", "raykov-by", "stepwise")
 
-ADJUSTMENTS = {name: {"adjustment": name} for name in ("bh", "by", "holm", "none")}
-_JOINT: dict[str, dict[str, Any]] = {"joint": {"joint": True}}
-_FITTED = ADJUSTMENTS | _JOINT
-_MATCHED: dict[str, dict[str, Any]] = ADJUSTMENTS | {"purified": {"purify": True}, "unpurified": {"purify": False}}
-_EFFECTS = {name: {"effect": name} for name in ("uniform", "nonuniform")}
+_FEWEST_ITEMS = 3  # that identify a factor
+
+
+class _Setting(NamedTuple):
+    """What a word after a plus sign does."""
+
+    field: str  # of `Options`
+    value: str | bool
+
+
+_ADJUSTMENTS = {name: _Setting("adjustment", name) for name in ("bh", "by", "holm", "none")}
+_JOINT = {"joint": _Setting("joint", True)}
+_PURIFICATION = {"purified": _Setting("purify", True), "unpurified": _Setting("purify", False)}
+_EFFECTS = {name: _Setting("effect", name) for name in ("uniform", "nonuniform")}
+_FITTED = _ADJUSTMENTS | _JOINT  # the words of a method that fits the model,
+_MATCHED = _ADJUSTMENTS | _PURIFICATION  # and of one that matches on a score
 
 
 class _Entry(NamedTuple):
-    module: str
-    options: dict[str, dict[str, Any]]
+    module: str  # in this folder
+    options: dict[str, _Setting]
     needs: str = ""  # "binary", "criterion" or "anchors"
     call: tuple[str, ...] = ("decide",)  # the function, and its leading arguments
     adjustment: str = "bh"
@@ -62,8 +77,8 @@ CRITERION_METHODS = tuple(name for name, entry in _CATALOGUE.items() if entry.ne
 
 @dataclass(frozen=True)
 class Method:
-    name: str
-    base: str
+    name: str  # with its options
+    base: str  # without them
     options: Options
 
     @property
@@ -79,11 +94,21 @@ class Method:
         return self.base in CRITERION_METHODS
 
     @cached_property
-    def decide(self) -> Callable[[Any], Verdict]:
+    def decide(self) -> Callable[["Model"], Verdict]:
         """The function from a `Model` to its verdict. It raises `NoSolution` if there is none."""
         entry = _CATALOGUE[self.base]
-        function = getattr(import_module(f"simmi.methods.{entry.module}"), entry.call[0])
-        return partial(function, *entry.call[1:], options=self.options)
+        name, *leading_arguments = entry.call
+        function = partial(getattr(_module_of(entry), name), *leading_arguments, options=self.options)
+        return function if self.judges_whole_model else partial(_if_testable, function)
+
+
+def _module_of(entry: _Entry) -> ModuleType:
+    return import_module(f"simmi.methods.{entry.module}")
+
+
+def _if_testable(decide: Callable[["Model"], Verdict], model: "Model") -> Verdict:
+    model.require_a_test()
+    return decide(model)
 
 
 def method_named(
@@ -94,29 +119,36 @@ def method_named(
     if base not in _CATALOGUE:
         raise InputError(f"unknown method '{base}'. {suggestion(base, _CATALOGUE)}")
     entry = _CATALOGUE[base]
-    chosen: dict[str, Any] = {}
+    chosen: dict[str, Any] = {}  # by field of `Options`
     for word in words:
         if word not in entry.options:
             raise InputError(f"{base} has no option '{word}'. {suggestion(word, entry.options or ['(none)'])}")
-        if chosen.keys() & entry.options[word].keys():
+        field, value = entry.options[word]
+        if field in chosen:
             raise InputError(f"the options of '{typed}' contradict each other")
-        chosen |= entry.options[word]
-    if entry.needs == "binary" and spec.model == "linear":
-        raise InputError(f"{base} is for binary items; the linear model has raykov, stepwise and anchored")
-    if entry.needs == "criterion" and not criterion:
+        chosen[field] = value
+    _check_suits(base, spec, anchors, criterion)
+    options = Options(level, entry.adjustment, anchors=anchors)._replace(**chosen)
+    return Method("+".join([base, *words]), base, options)
+
+
+def _check_suits(base: str, spec: Specification, anchors: tuple[int, ...], criterion: bool) -> None:
+    needs = _CATALOGUE[base].needs
+    if needs == "binary" and not spec.family.is_binary:
+        raise InputError(f"{base} is for binary items; the {spec.model} model has raykov, stepwise and anchored")
+    if needs == "criterion" and not criterion:
         raise InputError(f"{base} needs a criterion: set test.criterion in a scenario, or use simmi prediction")
-    if entry.needs != "criterion" and spec.n_items < 3:
+    if needs != "criterion" and spec.n_items < _FEWEST_ITEMS:
         raise InputError(f"{base} needs at least three items, and there are {spec.n_items}")
-    if entry.needs == "anchors":
+    if needs == "anchors":
         if not spec.loads[list(anchors)].any(axis=0).all():
             raise InputError("anchored needs anchors: name at least one clean item on each factor")
         if len(set(anchors)) == spec.n_items:
             raise InputError("every item is an anchor, so anchored has nothing to test")
-    return Method("+".join([base, *words]), base, Options(level, entry.adjustment, anchors=anchors)._replace(**chosen))
 
 
 def purpose(name: str) -> str:
     """The first line of the method's file."""
-    return (import_module(f"simmi.methods.{_CATALOGUE[name.partition('+')[0]].module}").__doc__ or "").partition("\n")[
-        0
-    ]
+    base, _, _ = name.partition("+")
+    description = _module_of(_CATALOGUE[base]).__doc__ or ""
+    return description.partition("\n")[0]

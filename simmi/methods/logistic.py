@@ -1,13 +1,26 @@
-"""Logistic regression of each item on the score, the group (uniform DIF) and their product (non-uniform)."""
+"""Logistic regression of each item on the score, the group (uniform DIF) and their product (non-uniform).
 
+The tests are those of Swaminathan and Rogers (1990), by likelihood ratio.
+"""
+
+import numpy as np
+
+from simmi.data.responses import Patterns
 from simmi.kernels.classical.matching import logistic_regression
 from simmi.methods.purification import matched_verdict
 from simmi.methods.verdict import Options, Verdict
 from simmi.models.categorical.binary import BinaryModel
 
-_TERMS = {"uniform": (0, 1), "nonuniform": (1, 2), "both": (0, 2)}
+_SCORE, _WITH_GROUP, _WITH_PRODUCT = range(3)  # three nested regressions
+_COMPARED = {
+    "uniform": (_SCORE, _WITH_GROUP),
+    "nonuniform": (_WITH_GROUP, _WITH_PRODUCT),
+    "both": (_SCORE, _WITH_PRODUCT),
+}
 
 
 def decide(model: BinaryModel, options: Options) -> Verdict:
-    terms = _TERMS[options.effect]
-    return matched_verdict(model, options, lambda anchors: logistic_regression(*model.patterns, anchors, *terms))
+    def test(patterns: Patterns, anchors: np.ndarray) -> np.ndarray:
+        return logistic_regression(*patterns, anchors, *_COMPARED[options.effect])
+
+    return matched_verdict(model, options, test)

@@ -10,11 +10,19 @@ from simmi.models.linear.regression import Regressions
 
 
 def _verdict(statistic: float, df: int, p: float, options: Options, at_boundary: bool = False) -> Verdict:
-    statistics, dfs, ps = np.array([statistic]), np.array([df]), np.array([p])
-    return Verdict("model", statistics, dfs, ps, ps <= options.level, boundary=(0,) if at_boundary else ())
+    """A verdict with one entry, for the whole model."""
+    return Verdict(
+        unit="model",
+        statistic=np.array([statistic]),
+        df=np.array([df]),
+        p=np.array([p]),
+        flagged=np.array([p <= options.level]),
+        boundary=(0,) if at_boundary else (),
+    )
 
 
 def regression_test(name: str, model: LinearModel, options: Options) -> Verdict:
+    """`name` is a method of `Regressions`."""
     test = getattr(Regressions(model), name)()
     return _verdict(test.statistic, test.df, test.pvalue, options)
 

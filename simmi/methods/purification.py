@@ -4,28 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
+from simmi.data.responses import Patterns
 from simmi.errors import NoSolution
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict
 from simmi.models.categorical.binary import BinaryModel
 
 _MOST_PASSES = 10
+_FEWEST_ANCHORS = 2
+
+# From the answers and the items to match on, to rows of statistics, df and p-values.
+MatchedTest = Callable[[Patterns, np.ndarray], np.ndarray]
 
 
-def matched_verdict(model: BinaryModel, options: Options, test: Callable[[np.ndarray], np.ndarray]) -> Verdict:
-    """`test` takes the anchors, and returns rows of statistics, df and p-values.
-
-    Purification drops items significant before adjustment, until a set of anchors comes round again.
-    """
+def matched_verdict(model: BinaryModel, options: Options, test: MatchedTest) -> Verdict:
+    """Purification drops items significant before adjustment, until a set of anchors comes round again."""
     common = model.answered.min(axis=0) > 0  # scores on different items would not match like with like
-    if np.count_nonzero(common) < 2:
+    if np.count_nonzero(common) < _FEWEST_ANCHORS:
         raise NoSolution("fewer than two items were given in every group, so there is no score to match on")
-    anchors, seen = common, set()
+    patterns = model.patterns_with(model.reversed_by_answers)  # so that every item adds to the score
+    anchors = common
+    tried = set()
     for _ in range(_MOST_PASSES):
-        statistic, df, p = test(anchors)[:3]
-        seen.add(anchors.tobytes())
+        statistic, df, p = test(patterns, anchors)[:3]
+        tried.add(anchors.tobytes())
         anchors = common & ~(p < options.level)
-        if not options.purify or anchors.tobytes() in seen or np.count_nonzero(anchors) < 2:
+        if not options.purify or anchors.tobytes() in tried or np.count_nonzero(anchors) < _FEWEST_ANCHORS:
             break
     if not df.any():
         raise NoSolution("the groups have no score in common")

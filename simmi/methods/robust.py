@@ -4,6 +4,8 @@ Bisquare regression picks out the parameters that agree. The link is weighted le
 so the tested differences are a linear map of the estimates, and their covariance follows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from simmi.errors import NoSolution
@@ -16,38 +18,61 @@ from simmi.models.categorical.separate import ItemFit, separate_fits
 _AGREEING = 2.5  # standard errors from the robust line
 
 
+class _Scale(NamedTuple):
+    """A focal group's factors, in the reference group's units."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+
+
+class _Link(NamedTuple):
+    fit: ItemFit  # on about the reference group's scale
+    projection: np.ndarray  # takes its differences from the reference to what is left when the link is finished
+    scale: _Scale  # when it is finished
+
+
 def decide(model: BinaryModel, options: Options) -> Verdict:
     reference, *focal = separate_fits(model)
-    fits, projections, means = zip(*(_link(reference, fit, model.k, model.q) for fit in focal))
-    return compare(model, options, [reference, *fits], float(means[-1][0]), list(projections))
+    links = [_link(reference, fit) for fit in focal]
+    fits = [reference, *(link.fit for link in links)]
+    return compare(model, options, fits, float(links[-1].scale.mean[0]), [link.projection for link in links])
 
 
-def _link(reference: ItemFit, own_scale: ItemFit, k: int, q: int) -> tuple[ItemFit, np.ndarray, np.ndarray]:
-    """The focal fit on about the reference scale, the projection that finishes the link, and its means."""
-    mean, sd, fit = np.zeros(q), np.ones(q), own_scale
-    for last in (False, True):
-        variances = fit.covariance.diagonal() + reference.covariance.diagonal()
-        differences = fit.estimates - reference.estimates
-        known = ~np.isnan(differences) & (variances > 0)
-        precisions = np.divide(1, np.sqrt(variances), out=np.zeros(len(known)), where=known)
-        # Wrong means shift the thresholds, and wrong SDs the loadings, in proportion to the loadings.
-        loadings = np.where(known, fit.estimates + reference.estimates, 0.0)[k:].reshape(k, q).T / 2
-        design = np.zeros((2 * q, len(known)))
-        design[:q, :k] = loadings
-        for f in range(q):
-            design[q + f, k + f :: q] = loadings[f]
-        differences = np.where(known, differences, 0.0)
-        residuals = bisquare_residuals(design * precisions, differences * precisions)
-        weighted = design * precisions**2 * (np.abs(residuals) < _AGREEING)
-        try:
-            estimator = np.linalg.solve(weighted @ design.T, weighted)
-        except np.linalg.LinAlgError:
-            raise NoSolution("too few parameters agree to link the groups") from None
-        shift, stretch = (estimator @ differences).reshape(2, q)
-        if (np.abs(stretch) >= 2).any():
-            raise NoSolution("the groups' loadings have opposite signs, so they cannot be linked")
-        ratio = (2 + stretch) / (2 - stretch)
-        mean, sd = mean * ratio - shift * (1 + ratio) / 2, sd * ratio
-        if not last:
-            fit = own_scale.relinked(mean, sd)
-    return fit, np.eye(len(known)) - design.T @ estimator, mean
+def _link(reference: ItemFit, focal: ItemFit) -> _Link:
+    """In two passes, since the differences' standard errors are right only once the scales are close."""
+    n_factors = len(focal.table.means)
+    rough = _regress(reference, focal, _Scale(np.zeros(n_factors), np.ones(n_factors))).scale
+    return _regress(reference, focal.relinked(*rough), rough)
+
+
+def _regress(reference: ItemFit, focal: ItemFit, scale: _Scale) -> _Link:
+    """Correct the `scale` that `focal` is on, by the differences that agree."""
+    variances = focal.covariance.diagonal() + reference.covariance.diagonal()
+    differences = focal.estimates - reference.estimates
+    known = ~np.isnan(differences) & (variances > 0)
+    differences = np.where(known, differences, 0.0)
+    inverse_errors = np.divide(1, np.sqrt(variances), out=np.zeros(len(known)), where=known)
+
+    # Wrong means shift the thresholds, and wrong SDs the loadings, in proportion to the loadings.
+    table = focal.table
+    loadings = np.where(known, focal.estimates + reference.estimates, 0.0)[table.loadings] / 2
+    n_factors = loadings.shape[1]
+    design = np.zeros((2 * n_factors, len(known)))
+    by_shift, by_stretch = design[:n_factors], design[n_factors:]
+    by_shift[:, table.thresholds] = loadings[table.item[table.thresholds]].T
+    by_stretch[np.arange(n_factors), table.loadings] = loadings
+
+    residuals = bisquare_residuals(design * inverse_errors, differences * inverse_errors)
+    weighted = design * inverse_errors**2 * (np.abs(residuals) < _AGREEING)
+    try:
+        estimator = np.linalg.solve(weighted @ design.T, weighted)
+    except np.linalg.LinAlgError:
+        raise NoSolution("too few parameters agree to link the groups") from None
+    shift, stretch = (estimator @ differences).reshape(2, n_factors)
+
+    # A stretch is (focal - reference) over their mean, so it reaches 2 only if they differ in sign.
+    if (np.abs(stretch) >= 2).any():
+        raise NoSolution("the groups' loadings have opposite signs, so they cannot be linked")
+    ratio = (2 + stretch) / (2 - stretch)
+    corrected = _Scale(scale.mean * ratio - shift * (1 + ratio) / 2, scale.sd * ratio)
+    return _Link(focal, np.eye(len(known)) - design.T @ estimator, corrected)

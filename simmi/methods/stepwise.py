@@ -160,7 +160,7 @@ def decide(model: Model, options: Options) -> Verdict:
     final = tuple(flagged.nonzero()[0].tolist())
     contest.enter([final])
     evidence = np.where(contest.tested.df > 0, expit(log_odds), np.nan)
-    for h in model.held_items:  # free in every set, so judged by its own test
+    for h in map(contest.tested.of_threshold, model.held_items):  # free in every set, so judged by its own test
         evidence[h] = expit((published.statistic[h] - contest.prices[h]) / 2)
         flagged[h] = evidence[h] > 0.5
     mean = model.focal_mean(contest.values[final])

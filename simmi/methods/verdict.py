@@ -11,7 +11,7 @@ class Options(NamedTuple):
     joint: bool = False  # test an item's parameters together
     purify: bool = True
     effect: str = "both"  # for logistic regression: uniform, nonuniform or both
-    anchors: tuple[int, ...] = ()
+    anchors: tuple[int, ...] = ()  # items, from 0
 
 
 class Verdict(NamedTuple):

@@ -13,17 +13,23 @@ def compare(
     model: Model, options: Options, fits: list[ItemFit], latent_mean: float, projections: list[np.ndarray] | None = None
 ) -> Verdict:
     """Test each focal group against the reference. A projection takes its differences to those tested."""
-    reference, focal = fits[0], fits[1:]
-    size = len(reference.estimates)
-    maps = projections or [np.eye(size)] * len(focal)
-    stacked = np.vstack(maps)
-    differences, covariance = np.empty(len(stacked)), stacked @ reference.covariance @ stacked.T
-    for g, (fit, projection) in enumerate(zip(focal, maps)):
-        own, raw = slice(g * size, (g + 1) * size), fit.estimates - reference.estimates
-        absent = np.isnan(raw)
-        differences[own] = np.where(absent, np.nan, projection @ np.where(absent, 0.0, raw))
-        covariance[own, own] += projection @ fit.covariance @ projection.T
+    reference, *focal = fits
+    n_estimates = len(reference.estimates)
+    projections = projections or [np.eye(n_estimates)] * len(focal)
+
+    # All focal groups' differences, end to end. They share the reference's sampling error.
+    rows = np.arange(len(focal) * n_estimates).reshape(len(focal), n_estimates)
+    stacked = np.vstack(projections)
+    differences = np.empty(rows.size)
+    covariance = stacked @ reference.covariance @ stacked.T
+    for fit, projection, group_rows in zip(focal, projections, rows):
+        block = slice(group_rows[0], group_rows[-1] + 1)
+        unprojected = fit.estimates - reference.estimates
+        absent = np.isnan(unprojected)
+        differences[block] = np.where(absent, np.nan, projection @ np.where(absent, 0.0, unprojected))
+        covariance[block, block] += projection @ fit.covariance @ projection.T
+
     tested = model.hypotheses(options.joint)
-    rows = (tested.extras[:, 0] - 1) * size + tested.extras[:, 1]
-    statistic, df, p = wald_tests(differences, covariance, rows, tested.bounds)
+    groups, positions = tested.extras.T
+    statistic, df, p = wald_tests(differences, covariance, rows[groups - 1, positions], tested.bounds)
     return Verdict(unit_of(options), statistic, df, p, rejected(p, options), latent_mean)

@@ -10,11 +10,12 @@ from simmi.methods.verdict import Options, Verdict
 from simmi.methods.wald import compare
 from simmi.models.categorical.binary import BinaryModel
 from simmi.models.categorical.estimates import standardised
-from simmi.models.categorical.separate import separate_fits
+from simmi.models.categorical.separate import separate_fits, signs_in_common
 
 
 def decide(model: BinaryModel, options: Options) -> Verdict:
-    m0 = standardised(model.m0.values, model.spec)
+    values = model.m0.values
+    m0 = standardised(values, model.table, signs_in_common(model, model.table.split(values[0]).loadings))
     sds = np.sqrt(m0.covariances.diagonal(axis1=1, axis2=2))
     reference, *focal = separate_fits(model)
     fits = [reference] + [fit.relinked(mean, sd) for fit, mean, sd in zip(focal, m0.means[1:], sds[1:])]

@@ -1,88 +1,126 @@
-"""The multigroup model for binary items: P(y = 1) = F(loading . eta - threshold)."""
+"""The multigroup model for binary items, P(y = 1) = F(loading . eta - threshold), on the tuned kernels."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from simmi.data.responses import MISSING, Responses
+from simmi.data.responses import Patterns, Responses
 from simmi.kernels.categorical.information import rough_information
 from simmi.kernels.categorical.likelihood import BinaryProblem
 from simmi.kernels.categorical.patterns import marginal_start, tally
-from simmi.kernels.fitting.optimiser import maximise
-from simmi.models.categorical.binary_layout import layout_for, split
+from simmi.kernels.classical.keying import lowest_item_rest_product
 from simmi.models.categorical.integration import Integration
-from simmi.models.core.hypotheses import Hypotheses
-from simmi.models.core.model import NO_EXTRAS, ONE_MODEL, Curvature, Model
+from simmi.models.categorical.model import CategoricalModel
+from simmi.models.core.hypotheses import NO_EXTRAS
+from simmi.models.core.model import ONE_MODEL, with_extras
+from simmi.models.core.solutions import Curvature
 from simmi.models.core.specification import Specification
 
-_ROUGHLY = 0.1  # the tolerance of the fit that finds starting values
+_ROUGH_TOLERANCE = 0.1  # of the fit that finds starting values
+_COLLAPSED = 0.15  # a loading that falls under this share of its start may have the other sign
+_TOO_STEEP = 1.35  # loadings that grow by this factor, on average, have outgrown the rough fit's nodes
+_CAUTION = 0.8  # loadings from a principal component start this much smaller than is typical
 
 
-class BinaryModel(Model):
-    tolerance = 1.8e-3
-    settled = (1e-2, 0.03)
+class BinaryModel(CategoricalModel):
+    def __init__(self, data: Responses, spec: Specification, recoded: np.ndarray | None = None) -> None:
+        """The fit sees the answers to the `recoded` items in reverse, and `estimates` turns them back.
 
-    def __init__(self, data: Responses, spec: Specification) -> None:
+        The 1PL needs that for reverse-keyed items, since it has only one loading.
+        """
         super().__init__(data, spec)
-        self.k, self.q = spec.n_items, spec.n_factors
-        # (groups, items): ones, answers, and whether those bear on an item that varies at all.
-        self.ones, self.answered, self.usable, radix = tally(data.scores, data.bounds)
-        self.layout = layout_for(spec, self.usable.tobytes())
-        self.slots = self.layout.slots
-        self.integration = Integration(data, spec, radix)
+        self.recoded = recoded
+        self.fitted_data = data
+        if recoded is not None:
+            scores = data.reverse_scored(data.scores.T, recoded).T
+            self.fitted_data = replace(data, scores=np.ascontiguousarray(scores))
+        self.passed, self.answered, usable, radix = tally(self.fitted_data.scores, data.bounds)
+        self._arrange(usable)
+        self.integration = Integration(self.fitted_data, spec, radix)
 
     @property
-    def patterns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct answers, their counts, and each group's segment of them."""
-        return self.integration.answers, self.integration.counts, self.integration.segments
+    def ones(self) -> np.ndarray:
+        """(groups, items): how many answers are 1."""
+        return self.passed
 
     @property
-    def n_parameters(self) -> int:
-        return self.layout.n_parameters
+    def k(self) -> int:
+        return self.spec.n_items
 
-    def hypotheses(self, per_item: bool = False) -> Hypotheses:
-        return self.layout.hypotheses[per_item]
+    @property
+    def q(self) -> int:
+        return self.spec.n_factors
 
-    def focal_mean(self, values: np.ndarray) -> float:
-        means = self.k + self.k * self.q
-        return float(values[-1, means]) * math.copysign(1, sum(values[0, self.k : means : self.q].tolist()))
+    @property
+    def patterns(self) -> Patterns:
+        return self.integration.patterns
+
+    def patterns_with(self, reversed_items: np.ndarray) -> Patterns:
+        """The data's patterns, with the answers to the marked items reversed."""
+        to_flip = reversed_items if self.recoded is None else reversed_items ^ self.recoded
+        if not np.count_nonzero(to_flip):
+            return self.patterns
+        return self.patterns._replace(answers=self.data.reverse_scored(self.patterns.answers, to_flip))
+
+    @cached_property
+    def reversed_by_answers(self) -> np.ndarray:
+        if self.recoded is not None:
+            return self.recoded
+        if lowest_item_rest_product(*self.patterns, self.passed, self.answered, self.spec.loads) >= 0:
+            return np.zeros(self.spec.n_items, bool)
+        return super().reversed_by_answers
+
+    # Starting values.
 
     def starting_values(self) -> np.ndarray:
         """Loadings start positive and alike. If that proves wrong, the fit may be lost, so it starts again."""
-        template, loadings = self.layout.start, slice(self.k, self.k + self.k * self.q)
+        template = self.layout.start
         values = self._rough_fit(self._from_margins(template))
-        pairs = list(zip(values[0, loadings].tolist(), template[0, loadings].tolist()))
-        if any(fitted < 0.15 * started for fitted, started in pairs):
+        positions = self.table.loadings.ravel()
+        loadings = list(zip(values[0].take(positions).tolist(), template[0].take(positions).tolist()))
+        if any(fitted < _COLLAPSED * started for fitted, started in loadings):
             template = template.copy()
-            template[:, loadings] *= self._principal_loadings().ravel()
+            template[:, self.table.loadings] *= self._principal_loadings()
             return self._rough_fit(self._rough_fit(self._from_margins(template)))
-        if sum(fitted - 1.35 * started for fitted, started in pairs) > 0:  # too steep for those nodes
+        if sum(fitted - _TOO_STEEP * started for fitted, started in loadings) > 0:
             return self._rough_fit(values)
         return values
 
-    def _from_margins(self, template: np.ndarray) -> np.ndarray:
-        return marginal_start(template, self.ones, self.answered, self.q, self.integration.scale)
+    def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
+        slots = with_extras(self.slots, extras)
+        for values in super().other_starts(extras):
+            yield self._rough_fit(values, slots)
 
-    def _rough_fit(self, values: np.ndarray) -> np.ndarray:
-        guide = rough_information(values, self.answered, self.q, self.spec.link == "probit")
+    def _from_margins(self, template: np.ndarray) -> np.ndarray:
+        """As `_from_margins_by` does for M0 with every item as a link, but compiled."""
+        return marginal_start(template, self.passed, self.answered, self.spec.n_factors, self.integration.scale)
+
+    def _rough_fit(self, values: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
+        """A cheap climb, with M0's slots unless others are given."""
+        n_parameters = self.n_parameters if slots is None else int(slots.max()) + 1
+        slots = self.slots if slots is None else slots
+        guide = rough_information(values, self.answered, self.spec.n_factors, self.integration.probit)
         problem = self.integration.rough(values)
-        return maximise(problem, values, guide, self.slots, self.n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGHLY)[0][0]
+        fitted, _, _ = self._climb(problem, values, guide, slots, n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGH_TOLERANCE)
+        return fitted[0]
 
     def _principal_loadings(self) -> np.ndarray:
         """(items, factors): each factor's first principal component within groups, with entries near one in size."""
-        answers, counts, segments = self.patterns
-        shares = self.ones / np.maximum(self.answered, 1)
-        covariance = np.zeros((self.k, self.k))
-        for g, first, stop, _ in segments:
-            for part in (slice(start, min(start + 10_000, stop)) for start in range(first, stop, 10_000)):
-                centred = np.where(answers[part] == MISSING, 0.0, answers[part] - shares[g])
-                covariance += centred.T * counts[part] @ centred
-        np.fill_diagonal(covariance, np.abs(covariance - np.diag(covariance.diagonal())).max(axis=1))
-        components = np.ones((self.k, self.q))
-        for f, items in enumerate(self.spec.loads.T if self.spec.model == "2pl" else []):
-            component = np.linalg.eigh(covariance[np.ix_(items, items)])[1][:, -1]
-            components[items, f] = component * math.copysign(items.sum() ** 0.5, component.sum()) * 0.8
+        components = np.ones(self.spec.loads.shape)
+        if self.spec.has_equal_loadings:
+            return components
+        products = self.within_products.copy()
+        np.fill_diagonal(products, 0)
+        np.fill_diagonal(products, np.abs(products).max(axis=1))  # a guess at each item's common part
+        for factor, items in enumerate(self.spec.loads.T):
+            component = np.linalg.eigh(products[np.ix_(items, items)])[1][:, -1]
+            components[items, factor] = component * math.copysign(items.sum() ** 0.5, component.sum()) * _CAUTION
         return components
+
+    # The likelihood.
 
     def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
         return self.integration.curvature(values, quick)
@@ -93,48 +131,17 @@ class BinaryModel(Model):
     def _narrowed(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem:
         return self.integration.pruned(problem, values)
 
-    def _doubts(
+    def _needs(
         self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
     ) -> np.ndarray:
         return self.integration.doubts(problem, fitted, statuses, centre)
 
-    def _runaway(self, values: np.ndarray, is_m0: bool) -> str:
-        k, q = self.k, self.q
-        limit = self.integration.steepest_allowed(is_m0)
-        if q == 1:  # the usual case, quickly
-            spreads = [abs(spread) for spread in values[:, -1].tolist()]
-            if min(spreads) > 0.05 * max(spreads) and np.abs(values[:, k : 2 * k]).max() * max(spreads) <= limit:
-                return ""
-        _, loadings, _, factor = split(values, k, q)
-        slopes = np.abs(loadings @ factor)
-        spread = np.linalg.norm(factor, axis=2)
-        if slopes.max() > limit:
-            g, j, _ = np.unravel_index(slopes.argmax(), slopes.shape)
-            if (spread[g] / spread[0]).max() > limit / 4:
-                return f"the latent variance of group {self.data.groups[g]} diverges"
-            return f"the loading of {self.data.items[j]} diverges"
-        if is_m0:
-            for g, label in enumerate(self.data.groups):
-                if (spread[g] <= 0.05 * spread.max(axis=0)).any():
-                    return f"the latent variance of group {label} is zero"
-                if (np.abs(factor[g].diagonal()) < 0.02 * spread[g]).any():
-                    return f"the factors are perfectly correlated in group {label}"
-        return ""
-
-    def _name(self, group: int, position: int, shared: bool) -> str:
-        k, q, label = self.k, self.q, self.data.groups[group]
-        where = "" if shared else f" in group {label}"
-        if position < k:
-            return f"the threshold of {self.data.items[position]}{where}"
-        if position < k + k * q:
-            return f"the loading of {self.data.items[(position - k) // q]}{where}"
-        return f"the latent {'mean' if position < k + k * q + q else '(co)variance'} of group {label}"
-
     def integration_error(self) -> float | None:
         """Where the nodes are not known to be fine enough, the most that other nodes change a statistic."""
-        m0, tested = self.m0, self.hypotheses()
-        if (problem := self.integration.second_opinion(m0.nearby.problem, m0.values)) is None:
+        tested = self.hypotheses()
+        problem = self.integration.second_opinion(self.m0.nearby.problem, self.m0.values)
+        if problem is None or not len(tested.extras):
             return None
         bounds = np.append(0, tested.bounds)  # M0 first
-        _, loglik, _ = self._maximise(problem, m0.values, tested.extras, bounds, self.tolerance)
+        _, loglik, _ = self._quick_fits(problem, self.m0.values, tested.extras, bounds, self.tolerance)
         return float(np.nanmax(np.abs(2 * (loglik[1:] - loglik[0]) - self.scan().statistic)))

@@ -1,4 +1,4 @@
-"""A binary fit on the reporting scale, where the reference group's factors have mean 0 and variance 1."""
+"""A fit on the reporting scale, where the reference group's factors have mean 0 and variance 1; and its errors."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.kernels.fitting.constraints import newton_step
-from simmi.models.categorical.binary_layout import split
-from simmi.models.core.model import Curvature
-from simmi.models.core.specification import Specification
+from simmi.models.core.orientation import directions
+from simmi.models.core.parameter_table import ParameterTable
+from simmi.models.core.solutions import Curvature
 from simmi.models.diagnostics.effects import discriminations
+
+_COMPLEX_STEP = 1e-30  # f'(x) = Im f(x + ih) / h has no cancellation, so h can be tiny (Squire and Trapp, 1998)
+_NO_VARIANCE = 1e-24  # what rounding leaves of the variance of a fixed quantity
 
 
 class Estimates(NamedTuple):
-    thresholds: np.ndarray  # (groups, items)
+    thresholds: np.ndarray  # (groups, thresholds)
     loadings: np.ndarray  # (groups, items, factors)
     means: np.ndarray  # (groups, factors)
     covariances: np.ndarray  # (groups, factors, factors)
@@ -22,30 +25,30 @@ class Estimates(NamedTuple):
     def discriminations(self) -> np.ndarray:
         return discriminations(self.loadings)
 
-    @property
-    def difficulties(self) -> np.ndarray:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.thresholds / self.discriminations
 
+def standardised(values: np.ndarray, table: ParameterTable, signs: np.ndarray | None = None) -> Estimates:
+    """Estimates from (..., groups, positions) values.
 
-def standardised(values: np.ndarray, spec: Specification) -> Estimates:
-    """Estimates from (..., groups, D) values. Each factor points the way that its loadings sum positive."""
-    thresholds, loadings, means, factor = split(values, spec.n_items, spec.n_factors)
-    scale = np.sqrt((factor[..., :1, :, :] ** 2).sum(axis=-1))
-    scale = np.where(loadings[..., :1, :, :].real.sum(axis=-2) < 0, -scale, scale)
-    factor = factor / scale[..., None]
-    covariances = (factor[..., :, None, :] * factor[..., None, :, :]).sum(axis=-1)
-    return Estimates(thresholds, loadings * scale[..., None, :], means / scale, covariances)
+    Each factor is multiplied by its entry of `signs`; by default it points as `orientation` rules.
+    """
+    thresholds, loadings, means, cholesky = table.split(values)
+    reference_sds = np.sqrt((cholesky[..., :1, :, :] ** 2).sum(axis=-1))
+    units = reference_sds * (directions(loadings[..., :1, :, :]) if signs is None else signs)
+    cholesky = cholesky / units[..., None]
+    covariances = (cholesky[..., :, None, :] * cholesky[..., None, :, :]).sum(axis=-1)
+    return Estimates(thresholds, loadings * units[..., None, :], means / units, covariances)
 
 
 def parameter_covariance(near: Curvature, slots: np.ndarray) -> np.ndarray:
-    return newton_step(near.values, near.gradient, near.information, slots, int(slots.max()) + 1)[3]
+    """The inverse information of the free parameters."""
+    _, _, _, inverse, _ = newton_step(near.values, near.gradient, near.information, slots, int(slots.max()) + 1)
+    return inverse
 
 
 def jacobian(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """(parameters, ...) derivatives, exact by the complex step. `function` must take a batch of values."""
     nudges = slots == np.arange(slots.max() + 1)[:, None, None]
-    return function(values + 1e-30j * nudges).imag * 1e30
+    return function(values + _COMPLEX_STEP * 1j * nudges).imag / _COMPLEX_STEP
 
 
 def standard_errors(
@@ -54,4 +57,4 @@ def standard_errors(
     """By the delta method. NaN for a quantity that is fixed."""
     derivatives = np.nan_to_num(jacobian(function, values, slots))
     variances = (derivatives * np.tensordot(covariance, derivatives, 1)).sum(axis=0)
-    return np.sqrt(np.where(variances > 1e-24, variances, np.nan))
+    return np.sqrt(np.where(variances > _NO_VARIANCE, variances, np.nan))

@@ -1,10 +1,14 @@
-"""The nodes on which one data set's likelihood is integrated, chosen afresh for the values at hand."""
+"""The nodes on which one binary data set's likelihood is integrated, chosen afresh for the values at hand.
+
+docs/kernels.md explains tiles, bins and pruning.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from simmi.data.responses import Responses
+from simmi.data.responses import Patterns, Responses
 from simmi.kernels.categorical.binning import binned
 from simmi.kernels.categorical.information import observed_information
 from simmi.kernels.categorical.likelihood import BinaryProblem
@@ -12,98 +16,168 @@ from simmi.kernels.categorical.patterns import collapse
 from simmi.kernels.categorical.pruning import with_fewer_tiles
 from simmi.kernels.categorical.resolution import STEEPEST, STEP, demands, doubts
 from simmi.kernels.vectors.simd import LANES
-from simmi.models.categorical.binary_layout import PROBIT_SCALE, blocks_for
-from simmi.models.categorical.quadrature import FINEST, MOST_GRID_FACTORS, Rule, rule_for, sobol_rule, usual_radius
-from simmi.models.core.model import Curvature
+from simmi.models.categorical.binary_layout import blocks_for
+from simmi.models.categorical.quadrature import (
+    FINEST,
+    MOST_GRID_FACTORS,
+    Rule,
+    rule_for,
+    sobol_rule,
+    steepest_allowed,
+    usual_radius,
+)
+from simmi.models.core.solutions import Curvature
 from simmi.models.core.specification import Specification
+from simmi.models.families.categorical import LOGITS_PER_UNIT
 
 _NO_SPANS = np.empty((0, 2), np.uint32)
-_NO_BINS = (np.empty((0, 2, LANES)), np.empty((0, 4), np.int64))
+_NO_OWN_NODES = np.empty((0, 2, LANES))
+_NO_SENTINELS = np.empty((0, 4), np.int64)
+
+# Accuracy.
+_DIGITS = 9.3  # minus the log of the error allowed in the whole log-likelihood, about 1e-4
+_LOGLIK_ALLOWANCE = 1e-3  # for what bins or pruning leave out
 _MOST_OUTSIDE = 3e-4  # people's worth of posterior that may lie past the grid's edge
+_WIDENING = 1.15  # of a radius that proved too small,
+_WIDEST = 11  # until it passes this
+_LEAST_REACH = 5  # logits per SD that a fit may reach before it must ask for finer nodes
+_PAST_THE_LIMIT = 1.01  # a fit may go just past the limit, to be seen to diverge
+
+# A rough fit's nodes, against the usual ones.
+_ROUGH_COARSENING = 1.3
+_ROUGH_RADIUS = 0.9
+_ROUGH_TILES = 2  # too few for bins to beat
+
+# When bins pay, by timing.
 _BIN_WIDTH = 2.0  # in posterior SDs
+_FINEST_FOR_BINS = 0.1
+_FEWEST_PATTERNS = 100  # in a group
+_SHORT_BLOCKS = 3  # a short test has at most this many blocks,
+_SHORT_TILES = 4  # and tiles,
+_SHORT_PATTERNS = 400  # and needs this many complete patterns in a group
+
+# A second opinion is sought on a grid this much coarser than is needed, and uses a step that much longer.
+_DOUBTFULLY_COARSE = 1.05
+_OTHER_STEP = 1.1
+
+
+class Demand(NamedTuple):
+    """What some values ask of the nodes."""
+
+    step: float
+    steepest: float  # the largest slope per SD
 
 
 class Integration:
     def __init__(self, data: Responses, spec: Specification, radix: int) -> None:
-        k, q, probit, self.people = spec.n_items, spec.n_factors, spec.link == "probit", data.scores.shape[1]
-        self.q, self.shape, self.scale = q, (k, q, probit), PROBIT_SCALE if probit else 1.0
-        blocks = blocks_for(k, q, radix, self.people // len(data.groups))
-        rows, self.counts, origins, self.segments, self.answers = collapse(data.scores, data.bounds, blocks, radix)
-        self._patterns = (rows, self.counts, origins, self.segments)
-        self._coding = (blocks, radix, probit)
-        self._digits = 9.3 + 0.5 * math.log(self.people)  # errors add up over people with random signs
-        self._radius = usual_radius(min(q, MOST_GRID_FACTORS), self.people)
+        """`radix` is 2 for complete data, and 3 with missing answers."""
+        self.spec = spec
+        self.probit = spec.link == "probit"
+        self.scale = LOGITS_PER_UNIT[spec.link]
+        self._people = data.scores.shape[1]
+        self._radix = radix
+        self._blocks = blocks_for(spec.n_items, spec.n_factors, radix, self._people // len(data.groups))
+        self._rows, counts, self._origins, segments, answers = collapse(data.scores, data.bounds, self._blocks, radix)
+        self.patterns = Patterns(answers, counts, segments)
+        self._digits = _DIGITS + 0.5 * math.log(self._people)  # errors add up over people with random signs
+        self._radius = usual_radius(min(spec.n_factors, MOST_GRID_FACTORS), self._people)
+        self._most_reach = _PAST_THE_LIMIT * steepest_allowed(spec, is_m0=False)
 
-    def steepest_allowed(self, is_m0: bool) -> float:
-        """The slope per SD past which a loading counts as diverging. One factor can afford the nodes
-        to follow a release much further, to its limiting statistic."""
-        return {1: 20.0 if is_m0 else 300.0, 2: 20.0}.get(self.q, 8.0) / self.scale
+    def demand(self, values: np.ndarray) -> Demand:
+        needs = demands(values[None], values, self.spec.n_items, self.spec.n_factors, self.probit, self._digits)
+        return Demand(needs.item(STEP), needs.item(STEEPEST))
 
-    def _demands(self, values: np.ndarray) -> tuple[float, float]:
-        needs = demands(values[None], values, *self.shape, self._digits)
-        return needs.item(STEP), needs.item(STEEPEST)
-
-    def _on(self, rule: Rule, steepest: float) -> BinaryProblem:
-        reach = min(max(2 * steepest, 5 / self.scale), 1.01 * self.steepest_allowed(is_m0=False))
+    def on(self, rule: Rule, steepest: float) -> BinaryProblem:
+        """The problem on these nodes, for fits that stop if slopes get much above `steepest`."""
+        reach = min(max(2 * steepest, _LEAST_REACH / self.scale), self._most_reach)
         return BinaryProblem(
-            *self._patterns, *self._coding, rule.step, reach, rule.nodes, *_NO_BINS, _NO_SPANS, rule.tiles
+            self._rows,
+            self.patterns.counts,
+            self._origins,
+            self.patterns.segments,
+            self._blocks,
+            self._radix,
+            self.probit,
+            rule.step,
+            reach,
+            rule.nodes,
+            _NO_OWN_NODES,
+            _NO_SENTINELS,
+            _NO_SPANS,
+            rule.tiles,
         )
 
-    def _binned(
-        self, problem: BinaryProblem, values: np.ndarray, rule: Rule, width: float, allowed: float
-    ) -> tuple[BinaryProblem, float]:
-        """With a tile for each bin of patterns, where that pays; and the posterior count past the edge."""
+    def _bins_pay(self, rule: Rule) -> bool:
+        patterns_per_group = len(self.patterns.counts) / len(self.patterns.segments)
+        if self.spec.n_factors > 1 or rule.step < _FINEST_FOR_BINS or patterns_per_group < _FEWEST_PATTERNS:
+            return False
         # A short test's grid is as fast as bins, unless it has many patterns that bins suit.
-        short = problem.rows.shape[1] <= 3 and len(rule.nodes) <= 4
-        short = short and (problem.radix == 3 or len(self.counts) < 400 * len(values))
-        if self.q > 1 or short or rule.step < 0.1 or len(self.counts) < 100 * len(values):
-            return problem, 0.0
-        *patterns, own, sentinels, outside = binned(problem, self.answers, values, rule.beyond, width, allowed)
-        return BinaryProblem._make((*patterns, *problem[4:10], own, sentinels, *problem[12:])), outside
+        is_short = self._rows.shape[1] <= _SHORT_BLOCKS and len(rule.nodes) <= _SHORT_TILES
+        return not is_short or (self._radix == 2 and patterns_per_group >= _SHORT_PATTERNS)
+
+    def _binned(
+        self, problem: BinaryProblem, values: np.ndarray, rule: Rule, width: float, allowed_error: float
+    ) -> tuple[BinaryProblem, float]:
+        """With a tile for each bin of patterns; and the posterior count past the grid's edge."""
+        rows, counts, origins, segments, own_nodes, sentinels, outside = binned(
+            problem, self.patterns.answers, values, rule.beyond, width, allowed_error
+        )
+        in_bins = problem._replace(
+            rows=rows, counts=counts, origins=origins, segments=segments, own_nodes=own_nodes, sentinels=sentinels
+        )
+        return in_bins, outside
 
     def rough(self, values: np.ndarray) -> BinaryProblem:
         """A cheap problem for getting near a maximum."""
-        step, steepest = self._demands(values)
-        rule = rule_for(self.q, 1.3 * step, 0.9 * self._radius)
-        if len(rule.nodes) <= 2:
-            return self._on(rule, steepest)
-        return self._binned(self._on(rule, steepest), values, rule, 1.3 * _BIN_WIDTH, math.inf)[0]
+        step, steepest = self.demand(values)
+        rule = rule_for(self.spec.n_factors, _ROUGH_COARSENING * step, _ROUGH_RADIUS * self._radius)
+        problem = self.on(rule, steepest)
+        if len(rule.nodes) > _ROUGH_TILES and self._bins_pay(rule):
+            problem, _ = self._binned(problem, values, rule, _ROUGH_COARSENING * _BIN_WIDTH, math.inf)
+        return problem
 
     def everywhere(self, values: np.ndarray) -> BinaryProblem:
         """A problem that serves any values about as steep as these."""
-        step, steepest = self._demands(values)
-        return self._on(rule_for(self.q, step, self._radius), steepest)
+        step, steepest = self.demand(values)
+        return self.on(rule_for(self.spec.n_factors, step, self._radius), steepest)
 
     def pruned(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem:
-        if not 1 < self.q <= MOST_GRID_FACTORS:
+        """On a grid of several factors, without the tiles that are far from each pattern's posterior."""
+        if not 1 < self.spec.n_factors <= MOST_GRID_FACTORS:
             return problem
-        negligible = 1e-3 / self.people / len(problem.nodes)
+        negligible = _LOGLIK_ALLOWANCE / self._people / len(problem.nodes)
         rows, counts, origins, spans, tiles = with_fewer_tiles(problem, values, negligible)
         return problem._replace(rows=rows, counts=counts, origins=origins, spans=spans, tiles=tiles)
 
     def curvature(self, values: np.ndarray, quick: bool) -> Curvature:
         """If `quick`, on bins where they serve. A grid that proves too narrow is widened, for good."""
-        step, steepest = self._demands(values)
+        step, steepest = self.demand(values)
+        answers, counts, _ = self.patterns
         while True:
-            rule = rule_for(self.q, step, self._radius)
-            problem, known = self._on(rule, steepest), 0.0
-            if quick:
-                problem, known = self._binned(problem, values, rule, _BIN_WIDTH, 1e-3 / len(self.counts))
-            loglik, gradient, information, outside = observed_information(problem, self.answers, values, rule.beyond)
-            if not max(outside, known) > _MOST_OUTSIDE or self._radius > 11:
+            rule = rule_for(self.spec.n_factors, step, self._radius)
+            problem = self.on(rule, steepest)
+            binned_outside = 0.0
+            if quick and self._bins_pay(rule):
+                allowed_error = _LOGLIK_ALLOWANCE / len(counts)
+                problem, binned_outside = self._binned(problem, values, rule, _BIN_WIDTH, allowed_error)
+            loglik, gradient, information, outside = observed_information(problem, answers, values, rule.beyond)
+            is_too_narrow = max(outside, binned_outside) > _MOST_OUTSIDE
+            if not is_too_narrow or self._radius > _WIDEST:
                 return Curvature(problem, values, loglik, gradient, information)
-            self._radius *= 1.15
+            self._radius *= _WIDENING
 
     def doubts(
         self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
     ) -> np.ndarray:
-        return doubts(problem, self.answers, fitted, statuses, centre, self._digits, FINEST.get(self.q, 0.0))
+        """What each fit still needs, as `Model._needs` gives it."""
+        finest = FINEST.get(self.spec.n_factors, 0.0)
+        return doubts(problem, self.patterns.answers, fitted, statuses, centre, self._digits, finest)
 
     def second_opinion(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem | None:
         """Other nodes of about the same quality, where those of `problem` are not known to be fine enough."""
-        step, steepest = self._demands(values)
-        if self.q > MOST_GRID_FACTORS:
-            return self._on(sobol_rule(self.q, scramble=1), steepest)
-        if problem.step > 1.05 * step:
-            return self._on(rule_for(self.q, 1.1 * problem.step, self._radius), steepest)
+        step, steepest = self.demand(values)
+        if self.spec.n_factors > MOST_GRID_FACTORS:
+            return self.on(sobol_rule(self.spec.n_factors, scramble=1), steepest)
+        if problem.step > _DOUBTFULLY_COARSE * step:
+            return self.on(rule_for(self.spec.n_factors, _OTHER_STEP * problem.step, self._radius), steepest)
         return None

@@ -1,27 +1,38 @@
-"""The equality constraints that can be released, one parameter or one whole item at a time."""
+"""The equality constraints that can be released, one parameter or one whole item at a time.
 
-from collections.abc import Sequence
+A release gives a model *extras*: each is one group's value at one position, made a parameter of its own.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from simmi.models.core.specification import Specification
+from simmi.models.core.parameter_table import ParameterTable
+from simmi.models.core.specification import Parameter, Specification
+
+NO_EXTRAS = np.empty((0, 2), np.int64)
+
+# From (extras, 2) rows that are released together, to whether each adds anything to M0 and the earlier ones.
+Identifier = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Hypotheses:
-    """Hypothesis h is that `extras[bounds[h] : bounds[h + 1]]` are zero (see `kernels.constraints`).
+    """Hypothesis h is that `extras[bounds[h] : bounds[h + 1]]` are zero (see `kernels.fitting.constraints`).
 
     An untestable hypothesis has no extras.
     """
 
     item: np.ndarray
     family: np.ndarray  # the same number for the same kind of parameter on the same factor
-    extras: np.ndarray  # rows of (group, position in its values)
+    extras: np.ndarray  # rows of (group, position)
     bounds: np.ndarray
     baselines: np.ndarray  # for each extra, the group that it is a difference from
     per_item: bool
+    members: tuple[tuple[Parameter, ...], ...]  # the parameters that each hypothesis is about
 
     def __len__(self) -> int:
         return len(self.item)
@@ -30,57 +41,76 @@ class Hypotheses:
     def df(self) -> np.ndarray:
         return np.diff(self.bounds)
 
-    @cached_property
-    def _rows(self) -> list[list[int]]:
-        return [list(range(start, stop)) for start, stop in zip(self.bounds, self.bounds[1:])]
+    def of_threshold(self, item: int) -> int:
+        """The hypothesis that frees an item's thresholds."""
+        return next(
+            number
+            for number, members in enumerate(self.members)
+            if any(member.item == item and member.kind != "loading" for member in members)
+        )
 
     def differences(self, values: np.ndarray) -> np.ndarray:
-        """The value of each extra in (groups, D) `values`."""
-        own, baseline = self._places
-        return values[own] - values[baseline]
-
-    @cached_property
-    def _places(self) -> tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]:
-        groups, positions = self.extras.T.copy()
-        return (groups, positions), (self.baselines, positions)
+        """The value of each extra in (groups, positions) `values`."""
+        groups, positions = self._columns
+        return values[groups, positions] - values[self.baselines, positions]
 
     def extras_of(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
         """The extras and bounds of models that each release a set of hypotheses."""
         rows: list[int] = []
         bounds = [0]
         for released in sets:
-            for h in released:
-                rows += self._rows[h]
+            for hypothesis in released:
+                rows += self._rows[hypothesis]
             bounds.append(len(rows))
         return self.extras[rows], np.array(bounds)
 
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        return tuple(self.extras.T.copy())
 
-def position(spec: Specification, item: int, kind: str, factor: int) -> int:
-    """Where a parameter is in its group's values."""
-    return spec.n_items + item * spec.n_factors + factor if kind == "loading" else item
+    @cached_property
+    def _rows(self) -> list[list[int]]:
+        return [list(range(start, stop)) for start, stop in pairwise(self.bounds)]
 
 
-def build_hypotheses(spec: Specification, usable: np.ndarray, per_item: bool) -> Hypotheses:
-    """`usable` is (groups, items): whether the group has answers that bear on the item's parameters."""
-    parameters = spec.parameters
-    members: list[list[tuple[int, str, int]]] = [[parameter] for parameter in parameters]
-    if per_item:
-        members = [[] for _ in range(spec.n_items)]
-        for parameter in parameters:
-            members[parameter[0]].append(parameter)
-    extras, baselines, bounds = [], [], [0]
-    for member in members:
-        for item, kind, factor in member:
-            groups = np.flatnonzero(usable[:, item])
-            extras += [(g, position(spec, item, kind, factor)) for g in groups[1:]]
-            baselines += [groups[0] for _ in groups[1:]]
-        bounds.append(len(extras))
-    home = spec.loads.argmax(axis=1)
+def build_hypotheses(
+    spec: Specification, table: ParameterTable, usable: np.ndarray, per_item: bool, identifier: Identifier | None = None
+) -> Hypotheses:
+    """`usable` is (groups, items): whether the group has answers that bear on the item's parameters.
+
+    With an `identifier`, extras that only re-express other parameters are left out.
+    """
+    members = _members(spec, per_item)
+    extras = []
+    for parameters in members:
+        groups = np.flatnonzero(usable[:, parameters[0].item])
+        positions = [position for parameter in parameters for position in table.positions_of(parameter)]
+        rows = np.array([(group, position) for position in positions for group in groups[1:]], np.int64).reshape(-1, 2)
+        extras.append(rows[identifier(rows)] if identifier and len(rows) else rows)
+    all_extras = np.concatenate(extras)
+    first_usable_group = usable.argmax(axis=0)
     return Hypotheses(
-        item=np.array([member[0][0] for member in members]),
-        family=np.array([spec.n_factors + f if kind == "loading" else home[j] for (j, kind, f), *_ in members]),
-        extras=np.array(extras, dtype=np.int64).reshape(-1, 2),
-        bounds=np.array(bounds),
-        baselines=np.array(baselines, dtype=np.int64),
+        item=np.array([parameters[0].item for parameters in members]),
+        family=np.array([_family_number(spec, parameters[0]) for parameters in members]),
+        extras=all_extras,
+        bounds=np.cumsum([0, *map(len, extras)]),
+        baselines=first_usable_group[table.item[all_extras[:, 1]]],
         per_item=per_item,
+        members=members,
     )
+
+
+def _members(spec: Specification, per_item: bool) -> tuple[tuple[Parameter, ...], ...]:
+    if not per_item:
+        return tuple((parameter,) for parameter in spec.parameters)
+    by_item: list[list[Parameter]] = [[] for _ in range(spec.n_items)]
+    for parameter in spec.parameters:
+        by_item[parameter.item].append(parameter)
+    return tuple(map(tuple, by_item))
+
+
+def _family_number(spec: Specification, parameter: Parameter) -> int:
+    """Thresholds are numbered by their item's first factor, and loadings, after those, by their own."""
+    if parameter.kind == "loading":
+        return spec.n_factors + parameter.factor
+    return int(spec.loads[parameter.item].argmax())

@@ -1,64 +1,38 @@
-"""What binary and linear models share: M0, releases from it, and the scan of single releases."""
+"""What the models of all item families share: M0, releases from it, and the scan of single releases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from simmi.data.responses import Responses
-from simmi.errors import NoSolution
+from simmi.data.responses import Patterns, Responses
+from simmi.errors import NoSolution, listing
 from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.kernels.fitting.constraints import efficient_scores, newton_step
 from simmi.kernels.fitting.optimiser import CONVERGED, maximise
 from simmi.kernels.subsets import fix_scale
-from simmi.models.core.hypotheses import Hypotheses
+from simmi.models.core.hypotheses import NO_EXTRAS, Hypotheses
+from simmi.models.core.orientation import direction, signs_to_follow
+from simmi.models.core.parameter_table import ParameterTable
+from simmi.models.core.solutions import UNCONVERGED, Curvature, Releases, Scan, Solution
 from simmi.models.core.specification import Specification
+from simmi.models.diagnostics.effects import Curves
 
-NO_EXTRAS = np.empty((0, 2), np.int64)
-ONE_MODEL = np.zeros(2, np.int64)
-UNCONVERGED = "it did not converge"
+ONE_MODEL = np.zeros(2, np.int64)  # the bounds of one model with no extras
 
+# What a quick fit still needs: nothing, another on a problem made around it, or the careful `solve`.
+ACCEPT, REFIT, SOLVE = range(3)
 
-class Curvature(NamedTuple):
-    """The log-likelihood around a point, by each group's own values."""
-
-    problem: Any
-    values: np.ndarray
-    loglik: float
-    gradient: np.ndarray
-    information: np.ndarray
-
-
-class Solution(NamedTuple):
-    """A fit. With `trouble` it is not an interior maximum: at a boundary, its log-likelihood is the
-    limit; if it did not converge, NaN."""
-
-    values: np.ndarray
-    loglik: float
-    slots: np.ndarray
-    nearby: Curvature  # one small Newton step away
-    trouble: str = ""
-
-
-class Releases(NamedTuple):
-    values: np.ndarray  # (models, groups, D)
-    loglik: np.ndarray
-    trouble: dict[int, str]  # as in `Solution`, for the models that have any
-
-    def require_convergence(self) -> None:
-        if UNCONVERGED in self.trouble.values():
-            raise NoSolution("a release did not converge")
-
-
-class Scan(NamedTuple):
-    """Likelihood-ratio tests of single releases against M0. NaN where untestable or unconverged."""
-
-    statistic: np.ndarray
-    df: np.ndarray
-    p: np.ndarray
-    releases: Releases
+_MOST_REFITS = 3
+_MOST_CLIMBS = 20  # in one `solve`
+_QUICK_CLIMBS = 2  # M0 is usually confirmed within these, which may use a quick curvature
+# Shares of a model's tolerance. A fit that needed a second look is taken well past the usual stop.
+_REFIT_SHARE = 1 / 50
+_CLIMB_SHARE = 1 / 200
+_NO_PROGRESS_SHARE = 1 / 60
 
 
 def with_extras(slots: np.ndarray, extras: np.ndarray) -> np.ndarray:
@@ -72,106 +46,208 @@ class Model(ABC):
     """One specification on one data set. Fits are made when first asked for, and shared by all methods."""
 
     tolerance: float  # the error allowed in a test statistic, from stopping early
-    settled: tuple[float, float]  # the Newton decrement and move under which a point is a maximum
-    slots: np.ndarray  # M0's
+    settled_decrement: float  # a point is a maximum if its Newton decrement is under this,
+    settled_move: float  # and its Newton step moves no value by more than this share
+
+    table: ParameterTable  # with M0's ties
+    answered: np.ndarray  # (groups, items): how many answers there are
     usable: np.ndarray  # (groups, items): whether the group's answers bear on the item's parameters
+    held_items: Sequence[int] = ()  # those whose thresholds are free in every fit; see `one_sided`
+    thin_link: Sequence[int] = ()  # items that are among very few to join a group to the others
 
     def __init__(self, data: Responses, spec: Specification) -> None:
-        self.data, self.spec = data, spec
+        self.data = data
+        self.spec = spec
         self._scans: dict[bool, Scan] = {}
 
-    @property
-    def n_parameters(self) -> int:
-        return int(self.slots.max()) + 1
-
-    @property
-    def held_items(self) -> list[int]:
-        """Items whose thresholds are free in every fit; see `one_sided`."""
-        return []
-
-    def unlinked(self, items: np.ndarray) -> str:
-        """Why these items, as booleans, do not put all groups on one scale; or the empty string."""
-        for f, loads in enumerate(self.spec.loads.T):
-            answered, linked = self.usable[:, loads & items], np.arange(len(self.usable)) == 0
-            for _ in linked:
-                linked = linked | answered[:, answered[linked].any(axis=0)].any(axis=1)
-            if not linked.all():
-                factor = f" on factor {f + 1}" * (self.spec.n_factors > 1)
-                return (
-                    f"none that varies{factor} is shared by group "
-                    f"'{self.data.groups[linked.argmin()]}' and the reference"
-                )
-        return ""
-
-    @property
-    def loglik_offset(self) -> float:
-        """What to add to a log-likelihood to put it in the data's own units."""
-        return 0.0
+    # What each family's model gives.
 
     @abstractmethod
     def hypotheses(self, per_item: bool = False) -> Hypotheses: ...
-
-    @abstractmethod
-    def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
-        """If `quick`, it need only be right to the tolerance of a test, and its problem only near `values`."""
-
-    @abstractmethod
-    def focal_mean(self, values: np.ndarray) -> float:
-        """The last group's mean on the first factor."""
 
     @abstractmethod
     def starting_values(self) -> np.ndarray:
         """Values near M0's solution."""
 
     @abstractmethod
-    def _runaway(self, values: np.ndarray, is_m0: bool) -> str:
+    def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
+        """Values for M0 plus `extras` that owe nothing to M0's solution, and so may lead to another maximum."""
+
+    @abstractmethod
+    def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
+        """If `quick`, it need only be right to the tolerance of a test, and its problem only near `values`."""
+
+    @abstractmethod
+    def quantities(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Each reported quantity of (..., groups, positions) values, by its name in the output.
+
+        Those of items are (..., groups, items, ...). `latent_means` and `latent_covariances` come last.
+        """
+
+    @abstractmethod
+    def curves(self, values: np.ndarray) -> Curves:
+        """The expected scores that these values imply, for the answers as they are in the data."""
+
+    @abstractmethod
+    def item_means(self) -> np.ndarray:
+        """(groups, items): the observed mean scores, with NaN where there are no answers."""
+
+    @property
+    @abstractmethod
+    def reversed_by_answers(self) -> np.ndarray:
+        """Whether each item points against its trait, judged by covariances alone. It needs no fit."""
+
+    @abstractmethod
+    def _boundary(self, values: np.ndarray, is_m0: bool) -> str:
         """Why these values are at a boundary, or the empty string."""
 
     @abstractmethod
-    def _name(self, group: int, position: int, shared: bool) -> str: ...
+    def _name(self, group: int, position: int, shared: bool) -> str:
+        """A value in words. It is `shared` if other values are tied to it."""
 
     @abstractmethod
     def _problem_for(self, values: np.ndarray) -> Any:
-        """What the kernels need for a fit from these values."""
+        """What `_climb` needs for a fit from these values."""
+
+    # What it may replace.
+
+    @property
+    def patterns(self) -> Patterns:
+        """The distinct answers, as the fit sees them."""
+        return self.data.patterns
+
+    @property
+    def loglik_offset(self) -> float:
+        """What to add to a log-likelihood to put it in the data's own units."""
+        return 0.0
+
+    def why_untestable(self, item: int) -> str:
+        """The reason why a parameter of this item has no test, given that it has none."""
+        return "it is needed to link the groups, so a difference in it cannot be told from one in the trait"
+
+    # The optimiser, with the arguments and results of `kernels.fitting.optimiser.maximise`.
+    _climb = staticmethod(maximise)
 
     def _narrowed(self, problem: Any, values: np.ndarray) -> Any:
         """The problem made faster, for fits that stay near these values."""
         return problem
 
-    def _doubts(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """For each fit: 0 to accept it, 1 to fit again on a problem made around it, 2 to `solve` it."""
-        return 2 * (statuses != CONVERGED)
+    def _needs(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """`ACCEPT`, `REFIT` or `SOLVE` for each of several quick fits, on a problem made around `centre`."""
+        return np.where(statuses == CONVERGED, ACCEPT, SOLVE)
+
+    # The design.
+
+    @property
+    def slots(self) -> np.ndarray:
+        """M0's ties."""
+        return self.table.ties
+
+    @property
+    def n_parameters(self) -> int:
+        return self.table.n_parameters
+
+    def unlinked(self, items: np.ndarray) -> str:
+        """Why these items, as booleans, do not put all groups on one scale; or the empty string."""
+        for factor, loads in enumerate(self.spec.loads.T):
+            linked = _linked_to_reference(self.usable[:, loads & items])
+            if not linked.all():
+                on_factor = f" on factor {factor + 1}" if self.spec.n_factors > 1 else ""
+                group = self.data.groups[linked.argmin()]
+                return f"none that varies{on_factor} is shared by group '{group}' and the reference"
+        return ""
+
+    def require_a_test(self) -> None:
+        """Raise `NoSolution` if no parameter can be tested, since no flag would then read as a clean verdict."""
+        if len(self.hypotheses().extras):
+            return
+        shared = [self.data.items[item] for item in np.flatnonzero(self.usable.sum(axis=0) > 1)]
+        if not shared:
+            raise NoSolution("nothing is testable: the groups share no item that varies")
+        raise NoSolution(
+            f"nothing is testable: the groups share only {listing(shared)}, which the link between them needs, "
+            "so bias cannot be told from a difference in the trait"
+        )
+
+    # The trait's direction.
+
+    def focal_mean(self, values: np.ndarray) -> float:
+        """The last group's mean on the first factor."""
+        reference_loadings = values[0].take(self.table.loadings[:, 0]).tolist()
+        return values.item(-1, self.table.means.item(0)) * direction(reference_loadings)
+
+    @cached_property
+    def reversed(self) -> np.ndarray:
+        """Whether each item points against its trait.
+
+        The answers decide, since bias can bend M0's loadings. But where a weak item tips a tied vote
+        the other way in M0, they follow M0's trait.
+        """
+        by_answers = self.reversed_by_answers
+        if self.m0_attempt.trouble:
+            return by_answers
+        loadings = self.curves(self.m0.values).loadings[0]
+        is_opposed = signs_to_follow(by_answers, loadings) < 0
+        return by_answers ^ (is_opposed[np.abs(loadings).argmax(axis=1)] & loadings.any(axis=1))
+
+    # Careful fits.
 
     def solve(self, values: np.ndarray, slots: np.ndarray, is_m0: bool = False) -> Solution:
         """The careful way to a maximum: it is accepted only when the information there confirms it."""
-        p = self.n_parameters if slots is self.slots else int(slots.max()) + 1
-        reached = -np.inf
-        for attempt in range(20):
-            near = self.curvature(values, quick=is_m0 and attempt < 2)
+        n_parameters = self.n_parameters if slots is self.slots else int(slots.max()) + 1
+        last_loglik = -np.inf
+        for climb in range(_MOST_CLIMBS):
+            near = self.curvature(values, quick=is_m0 and climb < _QUICK_CLIMBS)
             if not np.isfinite(near.loglik):
                 break
-            stepped, decrement, move, _, weak = newton_step(values, near.gradient, near.information, slots, p)
-            trouble = self._runaway(values, is_m0)
-            if weak < 0 and decrement < self.settled[0] and move < self.settled[1]:
-                return Solution(stepped, near.loglik + decrement / 2, slots, near, trouble)
-            if trouble:
-                # If the gain left falls as a power of the value, the Newton step shows which power.
-                left = decrement / (1 - min(move, 1.0) / 2) if 0 < decrement < 1 else 0.0
-                return Solution(values, near.loglik + left, slots, near, trouble)
-            if decrement < self.settled[0] and abs(near.loglik - reached) < self.tolerance / 60:
-                drift = slots == weak if weak >= 0 else np.abs(stepped - values)
-                g, d = np.unravel_index(drift.argmax(), drift.shape)
-                name = self._name(int(g), int(d), shared=(slots == slots[g, d]).sum() > 1)
-                return Solution(values, near.loglik, slots, near, f"the data do not bound {name}")
-            reached, tolerance = near.loglik, self.tolerance / 200
-            values = maximise(
-                self._problem_for(values), values, near.information, slots, p, NO_EXTRAS, ONE_MODEL, tolerance
-            )[0][0]
+            stepped, decrement, move, _, flat_slot = newton_step(
+                values, near.gradient, near.information, slots, n_parameters
+            )
+            boundary = self._boundary(values, is_m0)
+            is_level = decrement < self.settled_decrement
+            if is_level and flat_slot < 0 and move < self.settled_move:
+                return Solution(stepped, near.loglik + decrement / 2, slots, near, boundary)
+            if boundary:
+                return Solution(values, near.loglik + _gain_to_limit(decrement, move), slots, near, boundary)
+            if is_level and abs(near.loglik - last_loglik) < _NO_PROGRESS_SHARE * self.tolerance:
+                drift = slots == flat_slot if flat_slot >= 0 else np.abs(stepped - values)
+                return Solution(values, near.loglik, slots, near, self._unbounded(drift, slots))
+            last_loglik = near.loglik
+            problem = self._problem_for(values)
+            tolerance = _CLIMB_SHARE * self.tolerance
+            fitted, _, _ = self._climb(
+                problem, values, near.information, slots, n_parameters, NO_EXTRAS, ONE_MODEL, tolerance
+            )
+            values = fitted[0]
         return Solution(values, np.nan, slots, near, UNCONVERGED)
+
+    def _unbounded(self, drift: np.ndarray, slots: np.ndarray) -> str:
+        """The trouble of a fit that is level but still moves, naming the value that drifts most."""
+        group, position = map(int, np.unravel_index(drift.argmax(), drift.shape))
+        shared = bool(np.count_nonzero(slots == slots[group, position]) > 1)
+        return f"the data do not bound {self._name(group, position, shared)}"
+
+    def _highest(self, start: np.ndarray, extras: np.ndarray, is_m0: bool = False) -> Solution:
+        """The fit of M0 plus `extras` from `start`, or a higher one from another start.
+
+        Others are tried where one path proves little: if it ended at a boundary, since the way to the
+        maximum may lead through infinity; and if it moves a thin link, which can have several maxima.
+        """
+        slots = with_extras(self.slots, extras) if len(extras) else self.slots
+        best = self.solve(start, slots, is_m0)
+        if best.trouble or (self.thin_link and (is_m0 or self._frees_thin_link(extras))):
+            for other_start in self.other_starts(extras):
+                rival = self.solve(other_start, slots, is_m0)
+                if rival.improves_on(best, self.tolerance):
+                    best = rival
+        return best
+
+    def _frees_thin_link(self, extras: np.ndarray) -> bool:
+        return bool(np.isin(self.table.item[extras[:, 1]], self.thin_link).any())
 
     @cached_property
     def m0_attempt(self) -> Solution:
-        return self.solve(self.starting_values(), self.slots, is_m0=True)
+        return self._highest(self.starting_values(), NO_EXTRAS, is_m0=True)
 
     @property
     def m0(self) -> Solution:
@@ -180,38 +256,50 @@ class Model(ABC):
             raise NoSolution(f"M0 has no solution: {self.m0_attempt.trouble}")
         return self.m0_attempt
 
+    # Releases from M0.
+
     def release(self, extras: np.ndarray, bounds: np.ndarray, tolerance: float | None = None) -> Releases:
-        """Maximum-likelihood fits of M0 plus each run of `extras`."""
-        near = self.m0.nearby
-        fitted, loglik, doubt = self._maximise(
-            self._release_problem, near.values, extras, bounds, tolerance or self.tolerance
+        """Maximum-likelihood fits of M0 plus each run of `extras`, which `bounds` divide."""
+        fitted, loglik, needs = self._quick_fits(
+            self._release_problem, self.m0.nearby.values, extras, bounds, tolerance or self.tolerance
         )
+        if self.thin_link:
+            needs[[self._frees_thin_link(extras[start:stop]) for start, stop in pairwise(bounds)]] = SOLVE
         trouble = {}
-        for m in doubt.nonzero()[0].tolist():
-            own, level = extras[bounds[m] : bounds[m + 1]], doubt[m]
-            for _ in range(3):
-                if level == 1:
-                    problem = self._narrowed(self._problem_for(fitted[m]), fitted[m])
-                    again = self._maximise(problem, fitted[m], own, np.array([0, len(own)]), self.tolerance / 50)
-                    (fitted[m],), (loglik[m],), (level,) = again
-            if level:
-                solution = self.solve(fitted[m], with_extras(self.slots, own))
-                fitted[m], loglik[m] = solution.values, solution.loglik
+        for model in needs.nonzero()[0].tolist():
+            freed = extras[bounds[model] : bounds[model + 1]]
+            need = needs[model]
+            for _ in range(_MOST_REFITS):
+                if need == REFIT:
+                    fitted[model], loglik[model], need = self._refit(fitted[model], freed)
+            if need != ACCEPT:
+                solution = self._highest(fitted[model], freed)
+                fitted[model] = solution.values
+                loglik[model] = solution.loglik
                 if solution.trouble:
-                    trouble[m] = solution.trouble
+                    trouble[model] = solution.trouble
         return Releases(fitted, loglik, trouble)
 
     @cached_property
     def _release_problem(self) -> Any:
         return self._narrowed(self.m0.nearby.problem, self.m0.nearby.values)
 
-    def _maximise(
+    def _quick_fits(
         self, problem: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Values, log-likelihoods and levels of doubt, as in `_doubts`."""
-        guide, p = self.m0.nearby.information, self.n_parameters
-        fitted, loglik, status = maximise(problem, start, guide, self.slots, p, extras, bounds, tolerance)
-        return fitted, loglik, self._doubts(problem, fitted, status, start)
+        """The values and log-likelihoods of fits that M0's information guides, and what each still needs."""
+        guide = self.m0.nearby.information
+        fitted, loglik, statuses = self._climb(
+            problem, start, guide, self.slots, self.n_parameters, extras, bounds, tolerance
+        )
+        return fitted, loglik, self._needs(problem, fitted, statuses, start)
+
+    def _refit(self, values: np.ndarray, extras: np.ndarray) -> tuple[np.ndarray, float, int]:
+        """One quick fit again, on a problem made around where it ended."""
+        problem = self._narrowed(self._problem_for(values), values)
+        bounds = np.array([0, len(extras)])
+        fitted, loglik, needs = self._quick_fits(problem, values, extras, bounds, _REFIT_SHARE * self.tolerance)
+        return fitted[0], loglik[0], needs[0]
 
     def partial(self, released: Sequence[int], per_item: bool = False) -> Solution:
         """The partial-invariance model that frees the given hypotheses."""
@@ -239,3 +327,17 @@ class Model(ABC):
         )
         fix_scale(score, information, near.values, tested.extras, tested.baselines, k, q)
         return score + information @ tested.differences(near.values), information
+
+
+def _gain_to_limit(decrement: float, move: float) -> float:
+    """The log-likelihood still to come on the way to a boundary, from a Newton step there.
+
+    If what is left falls as a power of the value, the step's relative move shows which power.
+    """
+    return decrement / (1 - min(move, 1.0) / 2) if 0 < decrement < 1 else 0.0
+
+
+def _linked_to_reference(answered: np.ndarray) -> np.ndarray:
+    """Which groups a chain of shared items joins to the first. `answered` is (groups, items)."""
+    share_an_item = answered @ answered.T | np.eye(len(answered), dtype=bool)
+    return np.linalg.matrix_power(share_an_item, len(answered))[0]

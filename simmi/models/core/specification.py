@@ -1,15 +1,26 @@
 """What is fitted: the kind of model, its link and which items load on which factor."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from simmi.data.responses import MOST_DIFFERENCES, MOST_FACTORS
 from simmi.errors import InputError, suggestion
+from simmi.models.families.catalogue import families_by_model
+from simmi.models.families.categorical import LINK_CURVES
+from simmi.models.families.family import ItemFamily
 
-MODELS = ("2pl", "1pl", "linear")
-LINKS = ("logit", "probit")
+LINKS = tuple(LINK_CURVES)
+
+
+class Parameter(NamedTuple):
+    """What one hypothesis is about. A threshold stands for all of its item's thresholds."""
+
+    item: int
+    kind: str  # "threshold", "intercept" or "loading"
+    factor: int  # of a loading; otherwise 0
 
 
 @dataclass(frozen=True)
@@ -19,59 +30,76 @@ class Specification:
     link: str = "logit"
     factors: tuple[tuple[int, ...], ...] = ()  # each factor's items, from 0; empty for one factor
 
-    @property
+    @cached_property
     def n_factors(self) -> int:
         return len(self.factors) or 1
 
-    @property
+    @cached_property
+    def family(self) -> ItemFamily:
+        return families_by_model()[self.model]
+
+    @cached_property
+    def has_equal_loadings(self) -> bool:
+        """Whether each factor's items share one loading, which is then not tested."""
+        return self.model in self.family.equal_loading_models
+
+    @cached_property
     def loads(self) -> np.ndarray:
         """(items, factors): whether the loading exists."""
         loads = np.full((self.n_items, self.n_factors), not self.factors)
-        for f, items in enumerate(self.factors):
-            loads[list(items), f] = True
+        for factor, items in enumerate(self.factors):
+            loads[list(items), factor] = True
         return loads
 
-    @property
-    def parameters(self) -> list[tuple[int, str, int]]:
-        """(item, kind, factor) of each parameter that is tested: thresholds, then loadings."""
-        kind = "intercept" if self.model == "linear" else "threshold"
-        loadings = [] if self.model == "1pl" else np.argwhere(self.loads).tolist()
-        return [(j, kind, 0) for j in range(self.n_items)] + [(j, "loading", f) for j, f in loadings]
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        """Those that are tested: thresholds or intercepts, then loadings."""
+        locations = [Parameter(item, self.family.location_kind, 0) for item in range(self.n_items)]
+        if self.has_equal_loadings:
+            return locations
+        return locations + [Parameter(item, "loading", factor) for item, factor in np.argwhere(self.loads).tolist()]
 
 
 @lru_cache(maxsize=256)
 def check(spec: Specification, n_groups: int) -> None:
     """Refuse a model that is unknown, too large or not identified."""
-    for what, name, known in (("model", spec.model, MODELS), ("link", spec.link, LINKS)):
-        if name not in known:
-            raise InputError(f"unknown {what} '{name}'. {suggestion(name, known)}")
+    if spec.model not in families_by_model():
+        raise InputError(f"unknown model '{spec.model}'. {suggestion(spec.model, families_by_model())}")
+    if spec.link not in LINKS:
+        raise InputError(f"unknown link '{spec.link}'. {suggestion(spec.link, LINKS)}")
     if spec.n_factors > MOST_FACTORS:
         raise InputError(f"{spec.n_factors} factors is past the limit of {MOST_FACTORS}")
-    if spec.model == "linear" and spec.n_factors > 1:
-        raise InputError("the linear model has one factor; analyse each factor's indicators on their own")
-    if (differences := len(spec.parameters) * (n_groups - 1)) > MOST_DIFFERENCES:
+    if spec.n_factors > 1 and not spec.family.allows_several_factors:
+        raise InputError(f"the {spec.model} model has one factor; analyse each factor's indicators on their own")
+    differences = len(spec.parameters) * (n_groups - 1)
+    if differences > MOST_DIFFERENCES:
         raise InputError(
             f"{differences:,} group differences (item parameters x focal groups) is past the limit of "
             f"{MOST_DIFFERENCES:,}; use fewer items or groups"
         )
-    if spec.n_factors > 1 and not _identified(spec):
+    if spec.n_factors > 1 and not _is_identified(spec):
         raise InputError(
             "the factor model is not identified: give each factor at least two items that load on no other"
         )
 
 
-def _identified(spec: Specification) -> bool:
-    """Whether, at generic values, the items' correlations determine the loadings and factor correlations."""
-    loads, rng = spec.loads, np.random.default_rng(0)
-    k, q = loads.shape
-    loadings = loads * rng.uniform(0.5, 1.5, q if spec.model == "1pl" else (k, q))
-    correlations = np.corrcoef(rng.normal(size=(q, 2 * q)))
-    unit, reach = np.eye(k), loadings @ correlations
-    if spec.model == "1pl":
-        changes = [(loads[:, f], reach[:, f]) for f in range(q)]
+def _is_identified(spec: Specification) -> bool:
+    """Whether, at generic values, the items' correlations determine the loadings and factor correlations.
+
+    The correlations are the off-diagonal of L C L'. Its derivative by any parameter is u v' + v u' for two
+    vectors, and the model is locally identified if those derivatives are linearly independent.
+    """
+    rng = np.random.default_rng(0)
+    factors = range(spec.n_factors)
+    loadings = spec.loads * rng.uniform(0.5, 1.5, spec.n_factors if spec.has_equal_loadings else spec.loads.shape)
+    correlations = np.corrcoef(rng.normal(size=(spec.n_factors, 2 * spec.n_factors)))
+    structure = loadings @ correlations  # each item's covariance with each factor
+    if spec.has_equal_loadings:
+        vectors = [(spec.loads[:, factor], structure[:, factor]) for factor in factors]
     else:
-        changes = [(unit[j], reach[:, f]) for j, f in np.argwhere(loads)]
-    changes += [(loadings[:, e], loadings[:, f]) for e in range(q) for f in range(e)]
-    i, j = np.triu_indices(k, 1)
-    jacobian = np.array([left[i] * right[j] + left[j] * right[i] for left, right in changes])
-    return np.linalg.matrix_rank(jacobian @ jacobian.T) == len(changes)
+        unit = np.eye(spec.n_items)
+        vectors = [(unit[item], structure[:, factor]) for item, factor in np.argwhere(spec.loads)]
+    vectors += [(loadings[:, earlier], loadings[:, factor]) for factor in factors for earlier in range(factor)]
+    first, second = np.triu_indices(spec.n_items, 1)
+    jacobian = np.array([u[first] * v[second] + u[second] * v[first] for u, v in vectors])
+    return np.linalg.matrix_rank(jacobian @ jacobian.T) == len(vectors)

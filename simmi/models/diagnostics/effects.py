@@ -1,32 +1,37 @@
 """How much an item's bias matters, from the gap between two groups' expected scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtr
+
+from simmi.models.families.catalogue import FAMILIES
+from simmi.models.families.family import ItemFamily
+
+_RADIUS = 5  # of the rules, in SDs
+_NO_VARIANCE = 1e-12  # what rounding leaves
 
 
-def _normal_rule(points: int) -> tuple[np.ndarray, np.ndarray]:
-    nodes = np.linspace(-5, 5, points)
+def _normal_rule(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    nodes = np.linspace(-_RADIUS, _RADIUS, n_nodes)
     weights = np.exp(-(nodes**2) / 2)
     return nodes, weights / weights.sum()
 
 
 _NODES, _WEIGHTS = _normal_rule(61)
-_ASIDE, _ASIDE_WEIGHTS = _normal_rule(15)
+_SIDE_NODES, _SIDE_WEIGHTS = _normal_rule(15)  # for a second, smaller source of variance
 
 
 def discriminations(loadings: np.ndarray) -> np.ndarray:
     """An item's loading; or, on several factors, the length of its loadings."""
-    single = (loadings.real != 0).sum(axis=-1) <= 1
-    return np.where(single, loadings.sum(axis=-1), np.sqrt((loadings**2).sum(axis=-1)))
+    has_one_factor = (loadings.real != 0).sum(axis=-1) <= 1
+    return np.where(has_one_factor, loadings.sum(axis=-1), np.sqrt((loadings**2).sum(axis=-1)))
 
 
 class Curves(NamedTuple):
-    """Every group's expected item scores, as functions of `loadings . eta - threshold`."""
+    """Every group's expected item scores, as functions of the predictor `loadings . eta - threshold`."""
 
-    thresholds: np.ndarray  # (groups, items)
+    thresholds: np.ndarray  # (groups, items): the centre of several thresholds, or minus an intercept
     loadings: np.ndarray  # (groups, items, factors)
     means: np.ndarray
     covariances: np.ndarray
@@ -34,17 +39,30 @@ class Curves(NamedTuple):
     noise: np.ndarray | None = None  # (groups, items) residual variances, for the identity link
     limits: np.ndarray | None = None  # (items, 2) lowest and highest probabilities
     nuisance: np.ndarray | None = None  # (items,) SD of a further normal term in the predictor
+    steps: np.ndarray | None = None  # (groups, items, thresholds) distances from the centre; else the family's
+    item_family: ItemFamily | None = None  # if left out, binary or continuous, as the link implies
 
-    def expected(self, item: int, predictor: np.ndarray) -> np.ndarray:
-        if self.link == "identity":
-            return predictor
-        curve = expit if self.link == "logit" else ndtr
-        if self.nuisance is not None and self.nuisance[item]:
-            right = curve(predictor[..., None] + self.nuisance[item] * _ASIDE) @ _ASIDE_WEIGHTS
-        else:
-            right = curve(predictor)
-        lowest, highest = (0.0, 1.0) if self.limits is None else self.limits[item]
-        return lowest + (highest - lowest) * right
+    @property
+    def family(self) -> ItemFamily:
+        return self.item_family or FAMILIES["continuous" if self.link == "identity" else "binary"]
+
+    def expected(self, item: int, predictor: np.ndarray, group: int = 0) -> np.ndarray:
+        """The group matters only for the steps of an item with several thresholds."""
+        return self.family.expected_score(self, item, group, predictor)
+
+    def over_nuisance(
+        self, function: Callable[[np.ndarray], np.ndarray], item: int, predictor: np.ndarray
+    ) -> np.ndarray:
+        """A function of the predictor, averaged over the item's further normal term if it has one."""
+        if self.nuisance is None or not self.nuisance[item]:
+            return function(predictor)
+        return function(predictor[..., None] + self.nuisance[item] * _SIDE_NODES) @ _SIDE_WEIGHTS
+
+    def with_reversed(self, items: np.ndarray) -> "Curves":
+        """The fitted curves if the marked items were scored the other way. A continuous score changes sign."""
+        signs = np.where(items, -1, 1)
+        steps = None if self.steps is None else np.where(items[:, None], -self.steps[..., ::-1], self.steps)
+        return self._replace(thresholds=self.thresholds * signs, loadings=self.loadings * signs[:, None], steps=steps)
 
 
 class Effect(NamedTuple):
@@ -52,28 +70,43 @@ class Effect(NamedTuple):
     dmacs: float  # the root mean square gap between the curves in the focal group, in pooled item SDs
 
 
-def _scores(curves: Curves, item: int, group: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Over nodes of a group's factors: its own expected score, the reference curve's, and the weights."""
+class _Predictors(NamedTuple):
+    """One item's predictor at nodes that stand for a group's people."""
+
+    by_own_curve: np.ndarray
+    by_reference_curve: np.ndarray
+    weights: np.ndarray
+
+
+def _predictors(curves: Curves, item: int, group: int) -> _Predictors:
+    """The two are bivariate normal. The reference's is its regression on the group's own, plus a residual."""
     loadings = curves.loadings[[group, 0], item]
-    centre = loadings @ curves.means[group] - curves.thresholds[[group, 0], item]
-    (own, shared), (_, other) = (loadings @ curves.covariances[group] @ loadings.T).tolist()
-    along = shared / own**0.5 if own > 0 else 0.0
-    mine = curves.expected(item, centre[0] + own**0.5 * _NODES)
-    if (aside := other - along**2) < 1e-12:
-        return mine, curves.expected(item, centre[1] + along * _NODES), _WEIGHTS
-    theirs = curves.expected(item, centre[1] + along * _NODES[:, None] + aside**0.5 * _ASIDE)
-    return mine.repeat(len(_ASIDE)), theirs.ravel(), np.outer(_WEIGHTS, _ASIDE_WEIGHTS).ravel()
+    mean, reference_mean = loadings @ curves.means[group] - curves.thresholds[[group, 0], item]
+    (variance, covariance), (_, reference_variance) = (loadings @ curves.covariances[group] @ loadings.T).tolist()
+    slope = covariance / variance**0.5 if variance > 0 else 0.0
+    residual_variance = reference_variance - slope**2
+    by_own_curve = mean + variance**0.5 * _NODES
+    by_reference_curve = reference_mean + slope * _NODES
+    if residual_variance < _NO_VARIANCE:
+        return _Predictors(by_own_curve, by_reference_curve, _WEIGHTS)
+    return _Predictors(
+        by_own_curve.repeat(len(_SIDE_NODES)),
+        (by_reference_curve[:, None] + residual_variance**0.5 * _SIDE_NODES).ravel(),
+        np.outer(_WEIGHTS, _SIDE_WEIGHTS).ravel(),
+    )
 
 
 def item_effect(curves: Curves, sizes: Sequence[int], item: int, group: int) -> Effect:
     """dMACS is that of Nye and Drasgow (2011), with the item's SD implied by the model."""
-    focal, pooled = _scores(curves, item, group), 0.0
-    for g, (scores, _, weights) in ((0, _scores(curves, item, 0)), (group, focal)):
-        mean = scores @ weights
-        if curves.link == "identity" and curves.noise is not None:
-            variance = (scores - mean) ** 2 @ weights + curves.noise[g, item]
-        else:
-            variance = mean * (1 - mean)
-        pooled += max(variance, 0.0) ** 0.5 * (sizes[g] - 1) / (sizes[0] + sizes[group] - 2)
-    gap, weights = focal[0] - focal[1], focal[2]
-    return Effect(float(gap @ weights), float((gap**2 @ weights) ** 0.5 / pooled) if pooled else 0.0)
+    family = curves.family
+    focal = _predictors(curves, item, group)
+    pooled_sd = 0.0
+    scores = {}
+    for member, people in ((0, _predictors(curves, item, 0)), (group, focal)):
+        scores[member] = family.expected_score(curves, item, member, people.by_own_curve)
+        mean = scores[member] @ people.weights
+        variance = family.score_variance(curves, item, member, people.by_own_curve, people.weights, mean)
+        pooled_sd += max(variance, 0.0) ** 0.5 * (sizes[member] - 1) / (sizes[0] + sizes[group] - 2)
+    gap = scores[group] - family.expected_score(curves, item, 0, focal.by_reference_curve)
+    dmacs = (gap**2 @ focal.weights) ** 0.5 / pooled_sd if pooled_sd else 0.0
+    return Effect(float(gap @ focal.weights), float(dmacs))

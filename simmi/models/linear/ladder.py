@@ -5,28 +5,36 @@ The first indicator is the criterion wherever that matters.
 
 import copy
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import chdtrc
 
-from simmi.models.core.model import Solution
+from simmi.models.core.parameter_table import FIXED, ParameterTable
+from simmi.models.core.solutions import Solution
 from simmi.models.diagnostics.fit_indices import chi_square_fit
-from simmi.models.linear.model import LinearModel, LinearValues, linear_slots, split
+from simmi.models.linear.model import ITEM_PARAMETERS, LinearModel, LinearValues, linear_table, split
 
-_ALL = ("intercepts", "loadings", "residual_variances")
-# name: (equal across groups, free outside the reference group)
-RUNGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "configural": ((), ()),
-    "metric": (("loadings",), ("factor_variance",)),
-    "scalar": (("intercepts", "loadings"), ("factor_mean", "factor_variance")),
-    "strict": (_ALL, ("factor_mean", "factor_variance")),
-    "case_one": (_ALL, ("factor_mean",)),
-    "case_two": (_ALL, ("factor_mean", "offsets")),
-    "case_two_constrained": (_ALL, ("offsets",)),
+
+class Constraints(NamedTuple):
+    """Both name fields of `LinearValues`."""
+
+    equal: tuple[str, ...]  # across groups
+    free: tuple[str, ...]  # outside the reference group
+
+
+RUNGS = {
+    "configural": Constraints((), ()),
+    "metric": Constraints(("loadings",), ("factor_variance",)),
+    "scalar": Constraints(("intercepts", "loadings"), ("factor_mean", "factor_variance")),
+    "strict": Constraints(ITEM_PARAMETERS, ("factor_mean", "factor_variance")),
+    "case_one": Constraints(ITEM_PARAMETERS, ("factor_mean",)),
+    "case_two": Constraints(ITEM_PARAMETERS, ("factor_mean", "offsets")),
+    "case_two_constrained": Constraints(ITEM_PARAMETERS, ("offsets",)),
 }
+# Pairs of a model and one that it is nested in.
 NESTED = (
     ("metric", "configural"),
     ("scalar", "metric"),
@@ -39,7 +47,7 @@ NESTED = (
 
 @dataclass(frozen=True)
 class Rung:
-    model: LinearModel
+    model: LinearModel  # with this rung's ties in place of M0's
     fit: Solution
     chisq: float
     df: int
@@ -54,27 +62,50 @@ class Rung:
 
     @property
     def admissible(self) -> bool:
-        lowest = min(self.estimates.residual_variances.min(), self.estimates.factor_variance.min())
-        return bool(lowest >= 0 and not self.fit.trouble)
+        parts = split(self.fit.values)
+        lowest_variance = min(parts.residual_variances.min(), parts.factor_variance.min())
+        return bool(lowest_variance >= 0 and not self.fit.trouble)
 
 
-def normal_loglik(sizes: np.ndarray, log_determinants: np.ndarray, k: int) -> float:
+class FitIndices(NamedTuple):
+    """Under lavaan's names."""
+
+    chisq: float
+    df: int
+    pvalue: float
+    loglik: float
+    npar: int
+    aic: float
+    bic: float
+    cfi: float
+    rmsea: float
+    rmsea_ci_lower: float
+    rmsea_ci_upper: float
+    admissible: bool
+    problem: str | None
+
+
+def normal_loglik(sizes: np.ndarray, log_determinants: np.ndarray, n_variables: int) -> float:
     """The top log-likelihood of a normal model with free means that fits these covariance determinants."""
-    return float(-(sizes * (log_determinants + k * (1 + np.log(2 * np.pi)))).sum() / 2)
+    return float(-(sizes * (log_determinants + n_variables * (1 + np.log(2 * np.pi)))).sum() / 2)
 
 
 def saturated_loglik(model: LinearModel) -> float:
-    return normal_loglik(model.problem.sizes, np.linalg.slogdet(model.problem.covariances)[1], model.k)
+    _, log_determinants = np.linalg.slogdet(model.problem.covariances)
+    return normal_loglik(model.problem.sizes, log_determinants, model.spec.n_items)
 
 
 def n_moments(model: LinearModel) -> int:
-    return len(model.slots) * model.k * (model.k + 3) // 2
+    """How many means, variances and covariances there are."""
+    n_items = model.spec.n_items
+    return len(model.data.groups) * n_items * (n_items + 3) // 2
 
 
 _rungs: WeakKeyDictionary[LinearModel, dict[str, Rung]] = WeakKeyDictionary()
 
 
 def rung(base: LinearModel, name: str) -> Rung:
+    """One of `RUNGS` on the data of `base`, fitted when first asked for."""
     fitted = _rungs.setdefault(base, {})
     if name not in fitted:
         fitted[name] = _fit(base, name)
@@ -82,47 +113,70 @@ def rung(base: LinearModel, name: str) -> Rung:
 
 
 def _fit(base: LinearModel, name: str) -> Rung:
+    constraints = RUNGS[name]
+    equal_regressions = name == "case_two_constrained"
     model = copy.copy(base)
-    model.slots = linear_slots(len(base.slots), base.k, *RUNGS[name])
-    model.problem = base.problem._replace(equal_regressions=name == "case_two_constrained")
+    model.table = linear_table(base.spec, len(base.data.groups), *constraints)
+    model.problem = base.problem._replace(equal_regressions=equal_regressions)
+    if base.spec.n_items == 2 and "offsets" in constraints.free:
+        model.table = _with_reliability_held(model.table)
+
     start = model.starting_values()
-    parts, means = split(start), base.problem.means
-    if "intercepts" not in RUNGS[name][0]:
+    parts = split(start)
+    means = base.problem.means
+    if "intercepts" not in constraints.equal:
         parts.intercepts[:] = means
-    if name == "case_two_constrained":
+    if equal_regressions:  # the offsets also imply the factor means, so they start with half of each gap
         parts.offsets[:, 1:] = (means - means[0])[:, 1:] / 2
-    if base.k == 2 and name.startswith("case_two"):
-        # One predictor's reliability is unknown. Any value fits equally well, so hold it at the start's.
-        held = split(model.slots).residual_variances[0, 1]
-        model.slots = np.where(model.slots == held, -1, model.slots - (model.slots > held))
     fit = model.solve(start, model.slots)
     chisq = np.maximum(0.0, 2 * (saturated_loglik(base) - fit.loglik))
-    return Rung(model, fit, float(chisq), n_moments(base) - int(model.slots.max()) - 1)
+    return Rung(model, fit, float(chisq), n_moments(base) - model.n_parameters)
+
+
+@lru_cache(maxsize=64)
+def _with_reliability_held(table: ParameterTable) -> ParameterTable:
+    """A lone predictor's reliability is unknown in case two. Any value fits equally well, so it keeps its start."""
+    labels = table.ties.copy()
+    split(labels).residual_variances[:, 1] = FIXED
+    return table.tied_by(labels)
+
+
+def fit_indices(fitted: Rung) -> FitIndices:
+    model = fitted.model
+    loglik = fitted.fit.loglik + model.loglik_offset
+    rmseas = chi_square_fit(fitted.chisq, fitted.df, model.problem.sizes.mean())
+    if not fitted.df:
+        rmseas = dict.fromkeys(rmseas, 0.0)
+    return FitIndices(
+        chisq=fitted.chisq,
+        df=fitted.df,
+        pvalue=fitted.pvalue,
+        loglik=loglik,
+        npar=model.n_parameters,
+        aic=2 * (model.n_parameters - loglik),
+        bic=model.n_parameters * np.log(model.problem.sizes.sum()) - 2 * loglik,
+        cfi=_comparative_fit_index(fitted),
+        rmsea=rmseas["rmsea"],
+        rmsea_ci_lower=rmseas["rmsea_lower"],
+        rmsea_ci_upper=rmseas["rmsea_upper"],
+        admissible=fitted.admissible,
+        problem=fitted.fit.trouble or (None if fitted.admissible else "inadmissible: a variance is negative"),
+    )
 
 
 def fit_record(fitted: Rung) -> dict[str, Any]:
-    """Fit indices, under lavaan's names. CFI is against independent indicators."""
-    model, sizes = fitted.model, fitted.model.problem.sizes
+    """The indices as a row of a table, or an object of the JSON."""
+    return fit_indices(fitted)._asdict()
+
+
+def _comparative_fit_index(fitted: Rung) -> float:
+    """Bentler's (1990) CFI, against independent indicators."""
+    model = fitted.model
+    n_items = model.spec.n_items
     variances = model.problem.covariances.diagonal(axis1=1, axis2=2)
-    baseline = 2 * (saturated_loglik(model) - normal_loglik(sizes, np.log(variances).sum(axis=1), model.k))
+    baseline_loglik = normal_loglik(model.problem.sizes, np.log(variances).sum(axis=1), n_items)
+    baseline_chisq = 2 * (saturated_loglik(model) - baseline_loglik)
+    baseline_df = len(variances) * n_items * (n_items - 1) / 2
     misfit = np.maximum(fitted.chisq - fitted.df, 0.0)
-    worst = np.maximum(baseline - len(sizes) * model.k * (model.k - 1) / 2, misfit)
-    loglik, npar = fitted.fit.loglik + model.loglik_offset, model.n_parameters
-    rmsea = chi_square_fit(fitted.chisq, fitted.df, sizes.mean())
-    if not fitted.df:
-        rmsea = dict.fromkeys(rmsea, 0.0)
-    return {
-        "chisq": fitted.chisq,
-        "df": fitted.df,
-        "pvalue": fitted.pvalue,
-        "loglik": loglik,
-        "npar": npar,
-        "aic": 2 * (npar - loglik),
-        "bic": npar * np.log(sizes.sum()) - 2 * loglik,
-        "cfi": 1 - misfit / worst if worst else 1.0,
-        "rmsea": rmsea["rmsea"],
-        "rmsea_ci_lower": rmsea["rmsea_lower"],
-        "rmsea_ci_upper": rmsea["rmsea_upper"],
-        "admissible": fitted.admissible,
-        "problem": fitted.fit.trouble or (None if fitted.admissible else "inadmissible: a variance is negative"),
-    }
+    worst_misfit = np.maximum(baseline_chisq - baseline_df, misfit)
+    return 1 - misfit / worst_misfit if worst_misfit else 1.0

@@ -3,17 +3,21 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from simmi.models.core.orientation import direction
 from simmi.models.diagnostics.effects import Curves, discriminations, item_effect
+from simmi.models.families.catalogue import FAMILIES
+from simmi.models.families.family import TrueItems
 from simmi.simulation.generating.item_values import is_random, item_values
 from simmi.simulation.scenarios.settings import Settings, item_sets
 
-DEFAULT_LOADINGS = {"binary": {"evenly": [0.8, 2.0]}, "continuous": 0.7}
-DEFAULT_THRESHOLDS = {"scattered": [-1.5, 1.5]}
+DEFAULT_LOADINGS = {name: family.default_loadings for name, family in FAMILIES.items()}
+DEFAULT_THRESHOLDS = FAMILIES["binary"].default_locations
 DIF_SIZES = ("threshold", "loading", "difficulty", "discrimination_ratio", "intercept")
+_ROUNDING = 1e-12  # parameters this close are equal
 
 
 class Truth(NamedTuple):
@@ -28,56 +32,83 @@ class Population:
     """An item's predictor is `loadings . (factors, nuisances) - threshold`.
 
     The nuisances (a second dimension's own part, testlet effects) are independent standard normals.
-    For a continuous indicator the threshold is minus its intercept.
+    For a continuous indicator the threshold is minus its intercept, and for an item with several, their centre.
     """
 
     settings: Settings
     thresholds: np.ndarray  # (groups, items)
     loadings: np.ndarray  # (groups, items, factors + nuisances)
     limits: np.ndarray  # (items, 2): the lowest and highest probability
-    residual_variances: np.ndarray
+    residual_variances: np.ndarray  # (items,)
     means: np.ndarray  # (groups, factors)
-    covariances: np.ndarray
+    covariances: np.ndarray  # (groups, factors, factors)
 
     @cached_property
-    def roots(self) -> np.ndarray:
+    def cholesky_factors(self) -> np.ndarray:
         return np.linalg.cholesky(self.covariances)
 
     @cached_property
-    def truth(self) -> Truth:
-        spec, q = self.settings.spec, self.means.shape[1]
-        loadings = self.loadings[..., :q]
-        # A fitted threshold is the one at the reference group's mean.
-        thresholds = self.thresholds - loadings @ self.means[0]
-        differs = {
-            "threshold": (np.abs(thresholds - thresholds[0]) > 1e-12).any(axis=0)[:, None],
-            "loading": (np.abs(loadings - loadings[0]) > 1e-12).any(axis=0),
-        }
-        differs["intercept"] = differs["threshold"]
-        items = differs["threshold"][:, 0] | differs["loading"].any(axis=1)
-        second = self.settings.second_dimension
-        unmodelled = bool(second.items) and np.any(second.loading) and np.ptp(second.means) > 0
-        corresponds = not unmodelled and not (spec.model == "1pl" and differs["loading"].any())
-        parameters = np.array([differs[kind][j, f] for j, kind, f in spec.parameters]) if corresponds else None
-        mean = (self.means[-1, 0] - self.means[0, 0]) / math.sqrt(self.covariances[0, 0, 0])
-        direction = math.copysign(1, loadings[0, :, 0].sum())
-        return Truth(items, parameters, direction * mean, self._effect_size(items))
+    def items(self) -> TrueItems:
+        return TrueItems(self.thresholds, self.loadings, self.settings.test.link, self.limits, self.residual_variances)
 
     @cached_property
     def curves(self) -> Curves:
-        q, test = self.means.shape[1], self.settings.test
-        nuisance = np.linalg.norm(self.loadings[0, :, q:], axis=1)
-        link = "identity" if test.indicators == "continuous" else test.link
-        noise = np.broadcast_to(self.residual_variances + nuisance**2, self.thresholds.shape)
-        parameters = (self.thresholds, self.loadings[..., :q], self.means, self.covariances)
-        return Curves(*parameters, link, noise, self.limits, nuisance)
+        family = self.settings.family
+        n_factors = self.settings.spec.n_factors
+        nuisance_sds = np.linalg.norm(self.loadings[0, :, n_factors:], axis=1)
+        return Curves(
+            self.thresholds,
+            self.loadings[..., :n_factors],
+            self.means,
+            self.covariances,
+            "identity" if family.is_continuous else self.settings.test.link,
+            noise=np.broadcast_to(self.residual_variances + nuisance_sds**2, self.thresholds.shape),
+            limits=self.limits,
+            nuisance=nuisance_sds,
+            item_family=family,
+        )
+
+    @cached_property
+    def truth(self) -> Truth:
+        spec = self.settings.spec
+        loadings = self.loadings[..., : spec.n_factors]
+        thresholds = self.thresholds - loadings @ self.means[0]  # a fit's are those at the reference group's mean
+        threshold_differs = (np.abs(thresholds - thresholds[0]) > _ROUNDING).any(axis=0)
+        loading_differs = (np.abs(loadings - loadings[0]) > _ROUNDING).any(axis=0)
+        items = threshold_differs | loading_differs.any(axis=1)
+
+        parameters = None
+        if not self._has_unmodelled_bias() and not (spec.has_equal_loadings and loading_differs.any()):
+            parameters = np.array(
+                [
+                    loading_differs[item, factor] if kind == "loading" else threshold_differs[item]
+                    for item, kind, factor in spec.parameters
+                ]
+            )
+        mean = (self.means[-1, 0] - self.means[0, 0]) / math.sqrt(self.covariances[0, 0, 0])
+        sign = direction((loadings[0, :, 0] * spec.loads[:, 0]).tolist())
+        return Truth(items, parameters, sign * mean, self._effect_size(items))
+
+    def _has_unmodelled_bias(self) -> bool:
+        """Whether the groups differ on a second dimension, which no one parameter of the fit stands for."""
+        second = self.settings.second_dimension
+        return bool(second.items and np.any(second.loading) and np.ptp(second.means) > 0)
 
     def _effect_size(self, biased: np.ndarray) -> float:
-        sizes, groups = self.settings.sizes, range(1, len(self.means))
+        """The mean, over the biased items, of the largest dMACS in any focal group."""
+        sizes = self.settings.sizes
         largest = [
-            max(item_effect(self.curves, sizes, j, g).dmacs for g in groups) for j in np.flatnonzero(biased).tolist()
+            max(item_effect(self.curves, sizes, item, group).dmacs for group in range(1, len(sizes)))
+            for item in np.flatnonzero(biased).tolist()
         ]
         return sum(largest) / max(len(largest), 1)
+
+
+class _Items(NamedTuple):
+    """Item parameters in the making. DIF gives each array a first axis, for groups."""
+
+    thresholds: np.ndarray
+    loadings: np.ndarray
 
 
 def is_drawn(settings: Settings) -> bool:
@@ -88,94 +119,112 @@ def is_drawn(settings: Settings) -> bool:
 def biased_count(settings: Settings) -> int:
     dif = settings.dif
     if dif.share is not None:
-        return math.floor(dif.share * settings.test.items + 0.5)
+        return math.floor(dif.share * settings.test.items + 0.5)  # a half rounds up
     return dif.count or len(dif.items or [])
 
 
 def correlations(settings: Settings) -> np.ndarray:
-    given, q = np.array(settings.sample.correlation), settings.spec.n_factors
+    """(groups, factors, factors), from one number, one for each group, or one matrix."""
+    given = np.array(settings.sample.correlation)
+    n_factors = settings.spec.n_factors
     if given.ndim < 2:
-        given = np.where(np.eye(q, dtype=bool), 1.0, given.reshape(-1, 1, 1))
-    return np.broadcast_to(given, (len(settings.sizes), q, q))
+        given = np.where(np.eye(n_factors, dtype=bool), 1.0, given.reshape(-1, 1, 1))
+    return np.broadcast_to(given, (len(settings.sizes), n_factors, n_factors))
 
 
 def population_of(settings: Settings, rng: np.random.Generator | None) -> Population:
-    """`rng` is needed only if `is_drawn`."""
-    test, groups = settings.test, len(settings.sizes)
-    thresholds, loadings = _items(settings, rng)
-    thresholds, loadings = _with_dif(settings, thresholds, loadings, rng)
-    thresholds, loadings = _with_nuisances(settings, thresholds, loadings)
-    guessing, slipping, residuals = (
-        item_values(given, test.items, rng) for given in (test.guessing, test.slipping, test.residual_variances)
-    )
-    means = _by_group(settings.sample.means, groups, settings.spec.n_factors)
-    sds = np.sqrt(_by_group(settings.sample.variances, groups, settings.spec.n_factors))
-    covariances = correlations(settings) * sds[:, :, None] * sds[:, None, :]
+    """`rng` is needed only if `is_drawn`. The order of its draws is part of what a scenario means."""
+    test = settings.test
+    items = _with_nuisances(settings, _with_dif(settings, _unbiased_items(settings, rng), rng))
+    guessing = item_values(test.guessing, test.items, rng)
+    slipping = item_values(test.slipping, test.items, rng)
+    residual_variances = item_values(test.residual_variances, test.items, rng)
     limits = np.column_stack([guessing, 1 - slipping])
-    return Population(settings, thresholds, loadings, limits, residuals, means, covariances)
+
+    shape = (len(settings.sizes), settings.spec.n_factors)
+    means = _by_group(settings.sample.means, shape)
+    sds = np.sqrt(_by_group(settings.sample.variances, shape))
+    covariances = correlations(settings) * sds[:, :, None] * sds[:, None, :]
+    return Population(settings, items.thresholds, items.loadings, limits, residual_variances, means, covariances)
 
 
-def _by_group(given: Any, groups: int, columns: int) -> np.ndarray:
+def _by_group(given: float | list[float] | list[list[float]], shape: tuple[int, int]) -> np.ndarray:
+    """(groups, columns), from one number, one for each group, or a row for each."""
     array = np.array(given, dtype=float)
-    return np.broadcast_to(array if array.ndim == 2 else array.reshape(-1, 1), (groups, columns))
+    return np.broadcast_to(array if array.ndim == 2 else array.reshape(-1, 1), shape)
 
 
-def _items(settings: Settings, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
-    test, k = settings.test, settings.test.items
-    continuous = test.indicators == "continuous"
-    given = next(
-        value for value in (test.loadings, test.discriminations, DEFAULT_LOADINGS[test.indicators]) if value is not None
-    )
-    loadings = item_values(given, k, rng).reshape(k, -1) * settings.spec.loads
-    if continuous:
-        return -item_values(test.intercepts, k, rng), loadings
+def _unbiased_items(settings: Settings, rng: np.random.Generator | None) -> _Items:
+    test = settings.test
+    family = settings.family
+    slopes = test.discriminations if test.loadings is None else test.loadings
+    loadings = item_values(family.default_loadings if slopes is None else slopes, test.items, rng)
+    loadings = loadings.reshape(test.items, -1) * settings.spec.loads
     if test.difficulties is not None:
-        return item_values(test.difficulties, k, rng) * discriminations(loadings), loadings
-    return item_values(DEFAULT_THRESHOLDS if test.thresholds is None else test.thresholds, k, rng), loadings
+        return _Items(item_values(test.difficulties, test.items, rng) * discriminations(loadings), loadings)
+    given = getattr(test, f"{family.location_kind}s")  # test.thresholds or test.intercepts
+    locations = item_values(family.default_locations if given is None else given, test.items, rng)
+    return _Items(family.location_sign * locations, loadings)
 
 
 def _biased_items(settings: Settings, loadings: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-    dif, k, count = settings.dif, settings.test.items, biased_count(settings)
+    """Their numbers, from 0."""
+    dif = settings.dif
     if dif.items is not None:
         return np.array(dif.items, dtype=int) - 1
-    if dif.placement == "evenly":
-        return (2 * np.arange(count) + 1) * k // max(2 * count, 1)
+    n_items = settings.test.items
+    count = biased_count(settings)
+    if dif.placement == "evenly":  # the middles of that many equal stretches of the test
+        return (2 * np.arange(count) + 1) * n_items // max(2 * count, 1)
     if dif.placement == "random" and rng is not None:
-        return rng.permutation(k)[:count]
+        return rng.permutation(n_items)[:count]
     steepness = np.linalg.norm(loadings, axis=1)
-    order = {"first": np.arange(k), "last": -np.arange(k), "flattest": steepness, "steepest": -steepness}
-    return np.sort(np.argsort(order[dif.placement], kind="stable")[:count])
+    sort_keys = {
+        "first": np.arange(n_items),
+        "last": -np.arange(n_items),
+        "flattest": steepness,
+        "steepest": -steepness,
+    }
+    return np.sort(np.argsort(sort_keys[dif.placement], kind="stable")[:count])
 
 
-def _with_dif(
-    settings: Settings, thresholds: np.ndarray, loadings: np.ndarray, rng: np.random.Generator | None
-) -> tuple[np.ndarray, np.ndarray]:
-    dif, groups = settings.dif, len(settings.sizes)
-    items = _biased_items(settings, loadings, rng)
-    thresholds, loadings = np.tile(thresholds, (groups, 1)), np.tile(loadings, (groups, 1, 1))
-    if len(items):
-        cells = np.ix_(np.array([groups] if dif.groups is None else dif.groups, dtype=int) - 1, items)
-        sign = (-1.0) ** np.arange(len(items)) if dif.direction == "alternating" else np.ones(len(items))
-        ratio = np.array(dif.discrimination_ratio) ** sign
-        loadings[cells] *= ratio[..., None]
-        loadings[cells] += (sign * dif.loading)[..., None] * settings.spec.loads[items]
-        thresholds[cells] *= ratio
-        shift = np.subtract(dif.threshold, dif.intercept) + dif.difficulty * discriminations(loadings[cells])
-        thresholds[cells] += sign * shift
-    return thresholds, loadings
+def _with_dif(settings: Settings, unbiased: _Items, rng: np.random.Generator | None) -> _Items:
+    dif = settings.dif
+    n_groups = len(settings.sizes)
+    items = _biased_items(settings, unbiased.loadings, rng)
+    thresholds = np.tile(unbiased.thresholds, (n_groups, 1))
+    loadings = np.tile(unbiased.loadings, (n_groups, 1, 1))
+    if not len(items):
+        return _Items(thresholds, loadings)
+    groups = np.array([n_groups] if dif.groups is None else dif.groups, dtype=int) - 1
+    biased = np.ix_(groups, items)
+    sign = (-1.0) ** np.arange(len(items)) if dif.direction == "alternating" else np.ones(len(items))
+
+    ratio = np.array(dif.discrimination_ratio) ** sign
+    loadings[biased] *= ratio[..., None]
+    thresholds[biased] *= ratio  # which keeps the difficulty
+    loadings[biased] += (sign * dif.loading)[..., None] * settings.spec.loads[items]
+    shift = np.subtract(dif.threshold, dif.intercept) + dif.difficulty * discriminations(loadings[biased])
+    thresholds[biased] += sign * shift
+    return _Items(thresholds, loadings)
 
 
-def _with_nuisances(settings: Settings, thresholds: np.ndarray, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _with_nuisances(settings: Settings, items: _Items) -> _Items:
     """The second dimension is its group's mean + correlation * first factor + a part of its own."""
-    test, second, (groups, k) = settings.test, settings.second_dimension, thresholds.shape
-    columns: list[np.ndarray] = []
+    test = settings.test
+    second = settings.second_dimension
+    thresholds, loadings = items
+    n_groups = len(thresholds)
+    columns: list[np.ndarray] = []  # each nuisance's loadings
     if second.items:
-        weights = np.zeros(k)
+        weights = np.zeros(test.items)
         weights[np.array(second.items) - 1] = second.loading
-        thresholds = thresholds - _by_group(second.means, groups, 1) * weights
+        thresholds = thresholds - _by_group(second.means, (n_groups, 1)) * weights
         loadings[:, :, 0] += second.correlation * weights
         columns.append(math.sqrt(1 - second.correlation**2) * weights)
-    for items in item_sets(test.testlets, k) if test.testlet_variance else ():
-        columns.append(math.sqrt(test.testlet_variance) * np.isin(np.arange(k), items))
-    nuisances = np.broadcast_to(np.reshape(columns, (len(columns), k)).T, (groups, k, len(columns)))
-    return thresholds, np.concatenate([loadings, nuisances], axis=2)
+    if test.testlet_variance:
+        for members in item_sets(test.testlets, test.items):
+            columns.append(math.sqrt(test.testlet_variance) * np.isin(np.arange(test.items), members))
+    by_item = np.reshape(columns, (len(columns), test.items)).T
+    nuisances = np.broadcast_to(by_item, (n_groups, *by_item.shape))
+    return _Items(thresholds, np.concatenate([loadings, nuisances], axis=2))

@@ -1,16 +1,32 @@
 """The keys of a scenario. docs/scenarios.md explains each; `checks` holds the rules that join them."""
 
+from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeGuard
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from simmi.data.responses import MOST_FACTORS, MOST_GROUPS, MOST_ITEMS
 from simmi.data.toml import Table
 from simmi.models.core.specification import Specification
+from simmi.models.families.catalogue import FAMILIES, families_by_model
+from simmi.models.families.family import ItemFamily, PerItem
 
 MOST_REPLICATIONS = 100_000_000
+
+
+def _one_of(choices: Callable[[], Collection[str]]) -> AfterValidator:
+    """Like a `Literal`, for names that a catalogue lists."""
+
+    def checked(name: str) -> str:
+        if name not in choices():
+            *others, last = (f"'{choice}'" for choice in choices())
+            raise ValueError(f"should be {', '.join(others)} or {last}")
+        return name
+
+    return AfterValidator(checked)
+
 
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -18,10 +34,10 @@ Correlation = Annotated[float, Field(gt=-1, lt=1)]
 Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
 GroupSize = Annotated[int, Field(ge=2)]
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+FamilyName = Annotated[str, AnyCase, _one_of(FAMILIES.keys)]
+ModelName = Annotated[str, AnyCase, _one_of(families_by_model)]
 Link = Annotated[Literal["logit", "probit"], AnyCase]
 Shape = Annotated[Literal["normal", "skewed", "heavy-tailed", "bimodal"], AnyCase]
-# One number, one for each item, or a rule such as { evenly = [0.8, 2.0] }.
-PerItem = float | list[float] | dict[str, list[float]]
 # One number, one for each biased item, or such a list for each biased group.
 DifSize = float | list[float] | list[list[float]]
 Measure = Literal["fdr", "fwer", "false_positive_rate", "power", "any_power", "all_power", "rejection_rate"]
@@ -29,7 +45,7 @@ Measure = Literal["fdr", "fwer", "false_positive_rate", "power", "any_power", "a
 
 class Test(Table):
     items: int = Field(ge=2, le=MOST_ITEMS)
-    indicators: Annotated[Literal["binary", "continuous"], AnyCase] = "binary"
+    indicators: FamilyName = "binary"
     link: Link = "logit"
     file: str | None = None
     loadings: PerItem | list[list[float]] | None = None
@@ -90,7 +106,7 @@ class Missing(Table):
 class Analysis(Table):
     methods: Annotated[list[str], Field(min_length=1)] | None = None
     level: float = Field(default=0.05, gt=0, lt=1)
-    model: Annotated[Literal["2pl", "1pl", "linear"], AnyCase] | None = None
+    model: ModelName | None = None
     link: Link | None = None
     anchors: list[int] = []
 
@@ -118,41 +134,54 @@ class Settings(Table):
 
     @cached_property
     def sizes(self) -> list[int]:
+        """Of the groups. Their number comes from the first key that implies one, or else is two."""
         sample = self.sample
         if isinstance(sample.n, list):
             return sample.n
-        lists = [value for value in (sample.means, sample.variances) if isinstance(value, list)]
-        return [sample.n] * (sample.groups or (len(lists[0]) if lists else 2))
+        lengths = [len(value) for value in (sample.means, sample.variances) if isinstance(value, list)]
+        return [sample.n] * (sample.groups or (lengths[0] if lengths else 2))
+
+    @cached_property
+    def family(self) -> ItemFamily:
+        """The kind of item that is generated."""
+        return FAMILIES[self.test.indicators]
 
     @cached_property
     def factor_items(self) -> tuple[tuple[int, ...], ...]:
         """Each factor's items, from 0; empty for one factor."""
         test = self.test
-        if isinstance(test.loadings, list) and test.loadings and isinstance(test.loadings[0], list):
-            runs = [np.flatnonzero(column).tolist() for column in np.transpose(test.loadings)]
-            return tuple(map(tuple, runs)) if len(runs) > 1 else ()
-        sets = item_sets(test.factors, test.items)
+        if is_matrix(test.loadings):
+            sets = tuple(tuple(np.flatnonzero(column).tolist()) for column in np.array(test.loadings).T)
+        else:
+            sets = item_sets(test.factors, test.items)
         return sets if len(sets) > 1 else ()
 
     @cached_property
     def spec(self) -> Specification:
         """The model that is fitted."""
-        model = self.analysis.model or ("linear" if self.test.indicators == "continuous" else "2pl")
+        model = self.analysis.model or self.family.models[0]
         return Specification(self.test.items, model, self.analysis.link or self.test.link, self.factor_items)
 
     @cached_property
     def item_names(self) -> tuple[str, ...]:
         if self.test.criterion:
-            return ("y", *(f"z{j}" for j in range(1, self.test.items)))
-        return tuple(f"y{j + 1}" for j in range(self.test.items))
+            return ("y", *(f"z{number}" for number in range(1, self.test.items)))
+        return tuple(f"y{number}" for number in range(1, self.test.items + 1))
 
     @cached_property
     def group_names(self) -> tuple[str, ...]:
-        return tuple(f"g{g + 1:0{len(str(len(self.sizes)))}}" for g in range(len(self.sizes)))
+        """Padded with zeros, so that they sort in the scenario's order."""
+        digits = len(str(len(self.sizes)))
+        return tuple(f"g{number:0{digits}}" for number in range(1, len(self.sizes) + 1))
 
 
-def item_sets(given: int | list[list[int]], k: int) -> tuple[tuple[int, ...], ...]:
+def is_matrix(given: object) -> TypeGuard[list[list[float]]]:
+    """Whether a key's value is a list of lists."""
+    return isinstance(given, list) and bool(given) and isinstance(given[0], list)
+
+
+def item_sets(given: int | list[list[int]], n_items: int) -> tuple[tuple[int, ...], ...]:
     """Sets of items from 0: as listed from 1, or the test cut into that many consecutive runs."""
     if isinstance(given, list):
-        return tuple(tuple(j - 1 for j in items) for items in given)
-    return tuple(tuple(range(part * k // given, (part + 1) * k // given)) for part in range(given))
+        return tuple(tuple(number - 1 for number in items) for items in given)
+    return tuple(tuple(range(part * n_items // given, (part + 1) * n_items // given)) for part in range(given))

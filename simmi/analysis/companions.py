@@ -1,0 +1,69 @@
+"""The analyses that go with one kind of model. A kind that registers none has none."""
+
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Any
+
+import pandas as pd
+
+from simmi.analysis import classical
+from simmi.errors import NoSolution
+from simmi.models.categorical.binary import BinaryModel
+from simmi.models.core.model import Model
+from simmi.models.diagnostics import overall_fit
+from simmi.models.linear.ladder import fit_indices, rung
+from simmi.models.linear.model import LinearModel
+
+_LADDER = ("configural", "metric", "scalar", "strict")
+
+
+@dataclass(frozen=True)
+class Companions:
+    """Tables of the findings that need no M0."""
+
+    single_group_wls: list[dict[str, Any]] | None = None
+    mantel_haenszel: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ladder: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+@singledispatch
+def companions(model: Model) -> Companions:
+    return Companions()
+
+
+@companions.register
+def _binary_companions(model: BinaryModel) -> Companions:
+    return Companions(classical.wlsmv_by_group(model), classical.mantel_haenszel_table(model))
+
+
+@companions.register
+def _linear_companions(model: LinearModel) -> Companions:
+    rows = [{"model": name, **fit_indices(rung(model, name))._asdict()} for name in _LADDER]
+    return Companions(ladder=pd.DataFrame(rows))
+
+
+@singledispatch
+def fit_of_m0(model: Model) -> dict[str, Any]:
+    """The keys of the findings' `m0` that say how well it fits."""
+    return {"fit": None}
+
+
+@fit_of_m0.register
+def _binary_fit(model: BinaryModel) -> dict[str, Any]:
+    g_squared = None if model.held_items else overall_fit.g_squared(model)
+    m2: dict[str, Any]
+    try:
+        m2 = overall_fit.m2(model)
+    except NoSolution as failure:
+        m2 = {"failure": str(failure)}
+    return {
+        "fit": g_squared._asdict() if g_squared else None,
+        "m2": m2,
+        "integration_error": model.integration_error(),
+    }
+
+
+@fit_of_m0.register
+def _linear_fit(model: LinearModel) -> dict[str, Any]:
+    scalar = rung(model, "scalar")
+    return {"fit": {"chi2": scalar.chisq, "df": scalar.df, "p": scalar.pvalue}}

@@ -1,0 +1,231 @@
+"""What all models for categorical items share, however they compute the likelihood."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from simmi.data.responses import MISSING
+from simmi.models.categorical.estimates import Estimates, standardised
+from simmi.models.categorical.layout import Layout, layout_for
+from simmi.models.categorical.quadrature import steepest_allowed
+from simmi.models.core.hypotheses import Hypotheses
+from simmi.models.core.model import Model, with_extras
+from simmi.models.core.orientation import reversed_by_covariances
+from simmi.models.core.parameter_table import FIXED
+from simmi.models.diagnostics.effects import Curves
+from simmi.models.families.categorical import LOGITS_PER_UNIT
+
+CERTAIN = 40.0  # a threshold that settles the answer
+_FLATTENING = 1.3  # a typical trait's spread makes marginal log odds this much smaller than conditional ones
+_PATTERNS_AT_A_TIME = 10_000
+
+# Boundaries.
+_NO_SPREAD = 0.05  # a group's latent SD, as a share of the largest, that counts as zero
+_NOTHING_OF_ITS_OWN = 0.02  # the share of a factor's SD, left by earlier factors, that counts as none
+_VARIANCE_TO_BLAME = 1 / 4  # a steep slope is the variance's doing if its SD has grown by this share of the limit
+
+
+class CategoricalModel(Model):
+    """An item's answers depend on `loadings . eta - threshold`, with eta multivariate normal in each group."""
+
+    tolerance = 1.8e-3
+    settled_decrement = 1e-2
+    settled_move = 0.03
+
+    passed: np.ndarray  # (groups, thresholds): how many answers lie above each threshold
+    layout: Layout
+    recoded: np.ndarray | None = None  # items whose answers the fit sees in reverse; see `BinaryModel`
+
+    def _arrange(self, usable: np.ndarray) -> None:
+        """Set up M0 for these (groups, items)."""
+        self.usable = usable
+        self.layout = layout_for(self.spec, usable)
+        self.table = self.layout.table
+        self.thin_link = self.layout.thin_link
+
+    def hypotheses(self, per_item: bool = False) -> Hypotheses:
+        return self.layout.hypotheses(per_item)
+
+    def why_untestable(self, item: int) -> str:
+        groups = np.flatnonzero(self.usable[:, item])
+        if len(groups) > 1:
+            return super().why_untestable(item)
+        if item in self.held_items:
+            return "the item is constant in a group"
+        if len(groups):
+            return f"answered only in group {self.data.groups[groups[0]]}"
+        if not self.answered[:, item].any():
+            return "nobody answered it"
+        return f"constant, every answer is {self.data.scores[item].max()}"
+
+    # The answers.
+
+    @cached_property
+    def _means_as_fitted(self) -> np.ndarray:
+        """(groups, items), with 0 where there are no answers. A score is the number of thresholds passed."""
+        owners = self.table.item[self.table.thresholds]
+        return self.passed @ (owners[:, None] == np.arange(self.spec.n_items)) / np.maximum(self.answered, 1)
+
+    def item_means(self) -> np.ndarray:
+        means = np.where(self.answered, self._means_as_fitted, np.nan)
+        return (
+            means if self.recoded is None else np.where(self.recoded, np.array(self.data.categories) - 1 - means, means)
+        )
+
+    @cached_property
+    def within_products(self) -> np.ndarray:
+        """(items, items): sums of products about the groups' means. A missing answer counts as the mean."""
+        products = np.zeros((self.spec.n_items, self.spec.n_items))
+        for group, means in enumerate(self._means_as_fitted):
+            answers, counts = self.patterns.of_group(group)
+            for start in range(0, len(counts), _PATTERNS_AT_A_TIME):
+                part = slice(start, start + _PATTERNS_AT_A_TIME)
+                centred = np.where(answers[part] == MISSING, 0.0, answers[part] - means)
+                products += centred.T * counts[part] @ centred
+        return products
+
+    @cached_property
+    def reversed_by_answers(self) -> np.ndarray:
+        return reversed_by_covariances(self.within_products, self.spec.loads, self.data.scores.shape[1])
+
+    # Estimates.
+
+    def estimates(self, values: np.ndarray) -> Estimates:
+        """(..., groups, positions) values on the reporting scale, for the answers as they are in the data."""
+        if self.recoded is not None:
+            is_flipped = np.isin(self.table.item, np.flatnonzero(self.recoded))
+            values = np.where(is_flipped, -values, values)
+        return standardised(values, self.table)
+
+    def quantities(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        estimates = self.estimates(values)
+        discriminations = estimates.discriminations
+        with np.errstate(divide="ignore", invalid="ignore"):
+            difficulties = estimates.thresholds / discriminations[..., self.table.item[self.table.thresholds]]
+        return {
+            "loadings": estimates.loadings,
+            "thresholds": self._by_item(estimates.thresholds),
+            "discriminations": discriminations,
+            "difficulties": self._by_item(difficulties),
+            "latent_means": estimates.means,
+            "latent_covariances": estimates.covariances,
+        }
+
+    def _by_item(self, thresholds: np.ndarray) -> np.ndarray:
+        """(..., items) if each has one threshold, and otherwise (..., items, its thresholds)."""
+        if self.spec.family.n_thresholds == 1:
+            return thresholds
+        return thresholds.reshape(*thresholds.shape[:-1], self.spec.n_items, -1)
+
+    def curves(self, values: np.ndarray) -> Curves:
+        estimates = self.estimates(values)
+        thresholds = estimates.thresholds.reshape(len(values), self.spec.n_items, -1)
+        centres = thresholds.mean(axis=-1)
+        return Curves(
+            centres,
+            estimates.loadings,
+            estimates.means,
+            estimates.covariances,
+            self.spec.link,
+            steps=thresholds - centres[..., None],
+            item_family=self.spec.family,
+        )
+
+    # Starting values.
+
+    def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
+        """From the margins, with the groups linked by the items that are not freed.
+
+        A freed loading is tried with either sign. For M0, each item of a thin link is tried as the only link.
+        """
+        slots = with_extras(self.slots, extras)
+        items = np.arange(self.spec.n_items)
+        is_tied = ~np.isin(items, self.table.item[extras[:, 1]])
+        template = self._keyed_template()
+        yield self._from_margins_by(is_tied, template, slots)
+        freed_loadings = extras[self.table.kind[extras[:, 1]] == "loading"]
+        if len(freed_loadings):
+            template[freed_loadings[:, 0], freed_loadings[:, 1]] *= -1
+            yield self._from_margins_by(is_tied, template, slots)
+        if not len(extras):
+            for item in self.thin_link:
+                yield self._from_margins_by(items == item, template, slots)
+
+    def _keyed_template(self) -> np.ndarray:
+        """The layout's starting values, with negative loadings for the items that seem reversed."""
+        template = self.layout.start.copy()
+        if not self.spec.has_equal_loadings:
+            template[:, self.table.loadings[self.reversed_by_answers]] *= -1
+        return template
+
+    def _from_margins_by(self, links: np.ndarray, template: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """`template` with latent means from the margins of the items marked in `links`, and thresholds to match.
+
+        The marginal log odds of passing a threshold are about (loading * mean - threshold) / `_FLATTENING`.
+        """
+        values = template.copy()
+        parts = self.table.split(values)
+        owners = self.table.item[self.table.thresholds]
+        answered = self.answered[:, owners]
+        log_odds = np.log((self.passed + 0.5) / (answered - self.passed + 0.5))
+        predictors = log_odds * _FLATTENING / LOGITS_PER_UNIT[self.spec.link]
+        slopes = parts.loadings.sum(axis=-1)[:, owners]
+
+        # Least squares through the origin, of each group's differences from the reference on the slopes.
+        linking_slopes = slopes * (links & self.usable & self.usable[0])[:, owners]
+        squares = (linking_slopes**2).sum(axis=1)
+        means = (linking_slopes * (predictors - predictors[0])).sum(axis=1) / np.where(squares, squares, 1)
+        parts.means[:] = means[:, None]
+
+        # A tied threshold is the weighted mean of those that would suit each group. A fixed one is at its limit.
+        ties = self.table.split(slots).thresholds
+        is_free = ties != FIXED
+        suited = self._starting_thresholds(slopes * means[:, None] - predictors)
+        sums = np.bincount(ties[is_free], (suited * answered)[is_free])
+        people = np.bincount(ties[is_free], answered[is_free])
+        parts.thresholds[:] = np.where(self.passed.any(axis=0), -CERTAIN, CERTAIN)
+        parts.thresholds[is_free] = (sums / np.maximum(people, 1))[ties[is_free]]
+        return values
+
+    def _starting_thresholds(self, cumulative: np.ndarray) -> np.ndarray:
+        """The family's (groups, thresholds) values, from those of a model for passing each threshold."""
+        return cumulative
+
+    # Boundaries.
+
+    def _steepest_allowed(self, is_m0: bool) -> float:
+        """The slope per SD past which a loading counts as diverging."""
+        return steepest_allowed(self.spec, is_m0)
+
+    def _boundary(self, values: np.ndarray, is_m0: bool) -> str:
+        limit = self._steepest_allowed(is_m0)
+        parts = self.table.split(values)
+        if self.spec.n_factors == 1:  # the usual case, quickly
+            sizes = [abs(spread) for spread in parts.spreads.ravel().tolist()]
+            if min(sizes) > _NO_SPREAD * max(sizes) and np.abs(parts.loadings).max() * max(sizes) <= limit:
+                return ""
+        slopes = np.abs(parts.loadings @ parts.spreads)
+        sds = np.linalg.norm(parts.spreads, axis=2)
+        if slopes.max() > limit:
+            group, item, _ = np.unravel_index(slopes.argmax(), slopes.shape)
+            if (sds[group] / sds[0]).max() > _VARIANCE_TO_BLAME * limit:
+                return f"the latent variance of group {self.data.groups[group]} diverges"
+            return f"the loading of {self.data.items[item]} diverges"
+        if is_m0:
+            for label, group_sds, cholesky in zip(self.data.groups, sds, parts.spreads):
+                if (group_sds <= _NO_SPREAD * sds.max(axis=0)).any():
+                    return f"the latent variance of group {label} is zero"
+                if (np.abs(cholesky.diagonal()) < _NOTHING_OF_ITS_OWN * group_sds).any():
+                    return f"the factors are perfectly correlated in group {label}"
+        return ""
+
+    def _name(self, group: int, position: int, shared: bool) -> str:
+        kind = self.table.kind[position]
+        label = self.data.groups[group]
+        if kind == "mean":
+            return f"the latent mean of group {label}"
+        if kind == "spread":
+            return f"the latent (co)variance of group {label}"
+        name = f"the {kind} of {self.data.items[self.table.item[position]]}"
+        return name if shared else f"{name} in group {label}"
