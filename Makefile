@@ -12,6 +12,7 @@ help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
 	@echo "make NAME: run scenarios/NAME.toml into results/NAME, with any ARGS. NAME is one of:"
 	@echo "  $(SCENARIOS)"
+	@echo 'A trial smaller than the committed summary needs a folder of its own: ARGS="--replications 20 --out trial"'
 
 run: paper ## run a study shaped like the paper's example, into results/paper
 

@@ -1,3 +1,7 @@
+"""A scenario is read into cells, or refused with the key to change."""
+
+import inspect
+
 import pytest
 from support import ROOT, refusal, scenario, write_toml
 
@@ -24,6 +28,12 @@ from simmi.simulation.scenarios.settings import Settings
         ({"test__loadings": {"evenly": [1]}}, ["test.loadings", "two"]),
         ({"test__loadings": {"unifrom": [1, 2]}}, ["test.loadings", "uniform"]),
         ({"test__items": 2}, ["test.items", "three"]),
+        ({"analysis__methods": ["anchor"]}, ["analysis.methods: unknown method 'anchor'"]),
+        ({"analysis__methods": ["three items"]}, ["analysis.methods: unknown method"]),
+        ({"analysis__methods": ["anchored+hlom"], "analysis__anchors": [1]}, ["analysis.methods:", "hlom"]),
+        ({"analysis__methods": ["wald2"], "test__indicators": "continuous"}, ["analysis.methods:", "wald2"]),
+        ({"analysis__methods": ["anchored"]}, ["analysis.anchors:"]),
+        ({"analysis__methods": ["anchored"], "analysis__anchors": [1, 2, 3, 4, 5, 6]}, ["analysis.anchors:"]),
         ({"test__guessing": 1.0}, ["test.guessing"]),
         ({"test__factors": [[1], [2, 3, 4, 5, 6]]}, ["test.factors", "identified"]),
         ({"test__factors": 3, "sample__correlation": -0.9}, ["sample.correlation"]),
@@ -71,6 +81,11 @@ def test_shipped_scenarios_are_valid(path):
 
 def test_every_key_is_documented():
     page = (ROOT / "docs/scenarios.md").read_text()
-    assert [
-        key for key in known_keys(Settings) if f"`{key.rpartition('.')[2]}`" not in page and f"[{key}]" not in page
-    ] == []
+    for key in known_keys(Settings):
+        assert f"`{key.rpartition('.')[2]}`" in page or f"[{key}]" in page, key
+
+
+def test_read_replaces_or_removes_any_top_level_key():
+    changed = simmi.Scenario.read(scenario(seed=5), replications=7, seed=None).cell(1).settings
+    assert (changed.replications, changed.seed) == (7, 1)
+    assert set(inspect.signature(simmi.Scenario.read).parameters) == {"source", "grid", *Settings.model_fields}

@@ -1,186 +1,180 @@
-"""The files that a study leaves: quick figures after a run, and the full report."""
+"""A study's full report: a page, with its figures and tables as files beside it."""
 
 import json
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from simmi.files import write_whole
+from simmi.errors import InputError
 from simmi.methods.catalogue import purpose
-from simmi.report.common.document import Block, Heading, Image, Lead, count_of, in_words, to_html
+from simmi.report.common.document import Block, Heading, Image, Lead, to_html
 from simmi.report.common.figures import rendered
 from simmi.report.common.tables import as_csv, as_latex, as_markdown
-from simmi.report.study import overviews
-from simmi.report.study.curves import PANELS_A_PAGE, curves, facets
-from simmi.report.study.summary import MEASURE_NAMES, StudyTables, failure_blocks, measure_name
+from simmi.report.common.wording import count_of, in_words
+from simmi.report.study.gallery import exhibits
+from simmi.report.study.summary import MEASURE_NAMES, StudyTables, failure_blocks, shortfall_blocks
 from simmi.simulation.generating.population import DEFAULT_LOADINGS, DEFAULT_THRESHOLDS
 from simmi.simulation.outcomes.diagnostics import Diagnostics
-from simmi.simulation.scenarios.scenario import flattened
-from simmi.simulation.scenarios.settings import Settings
+from simmi.simulation.running.revision import CUSTOM_PREFIX
+from simmi.simulation.scenarios.cell import flattened
+from simmi.simulation.storage.manifest import Manifest, StoredCell
 
-_MOST_PAGES = 4
+PAGE = "report.html"
+_TABLE_FORMATS: dict[str, Callable[[pd.DataFrame], bytes]] = {
+    "csv": as_csv,
+    "md": lambda table: as_markdown(table).encode(),
+    "tex": lambda table: as_latex(table).encode(),
+}
+# Figures are sharp enough for print; a wide one, which is shrunk to fit a page, needs fewer dots.
+_PRINT_DPI = 300
+_WIDE_DPI = 170
+_WIDE_INCHES = 8
+# What the page shows; the files have all.
 _MOST_ROWS = 3000
+_MOST_REASONS = 50
+_LONGEST_VALUE = 400  # characters
+
+_MODELS = {
+    "binary": "Binary answers follow P(y = 1) = F(loading · trait - threshold).",
+    "continuous": "Continuous scores are intercept + loading · trait + normal error.",
+}
 _MEASURES = (
-    "The false discovery rate is the mean of each replication's share of flags "
-    "that are false, 0 if it has none. Power is "
-    "the mean share of the truly different parameters that are flagged. At item "
-    "level an item counts once, however many of "
-    "its parameters differ or are flagged; methods that decide on whole items "
-    "have that level only. The rejection rate is "
-    "the share of replications with any flag. A Monte Carlo error, in brackets, "
-    "is the SD over replications divided by the "
-    "root of their number; bands and bars are 1.96 of them. The effect size is the mean true dMACS of the biased items."
+    "The false discovery rate is the mean of each replication's share of flags that are false, 0 if it has none. "
+    "Power is the mean share of the truly different parameters that are flagged. "
+    "At item level an item counts once, however many of its parameters differ or are flagged; "
+    "methods that decide on whole items have that level only. "
+    "The rejection rate is the share of replications with any flag. "
+    "The focal latent mean has its bias, its root mean squared error (RMSE) and, "
+    "where a method gives a 95% interval, the share of those that cover the true mean. "
+    "A Monte Carlo error, in brackets, is the SD over replications divided by the root of their number "
+    "(for the RMSE, by the delta method); bands and bars are 1.96 of them. "
+    "The effect size is the mean true dMACS of the biased items."
 )
 
 
-def write_quick_figures(study: StudyTables, folder: Path) -> None:
-    for column in study.headline_columns:
-        shown = facets(study, column)
-        figure = curves(study, column, shown[: PANELS_A_PAGE // 2] if len(shown) > PANELS_A_PAGE else shown)
-        if len(shown) > PANELS_A_PAGE:
-            figure.supxlabel(
-                f"{figure.get_supxlabel()}\n(the first of {len(shown):,} panels; simmi report shows the whole grid)",
-                fontsize=10,
-            )
-        write_whole(folder / f"{column.removeprefix('item_')}.png", rendered(figure, dpi=110))
+class Report:
+    """Its files can be named before any is made."""
+
+    def __init__(self, study: StudyTables, diagnostics: Diagnostics) -> None:
+        self.study = study
+        self.exhibits = list(exhibits(study, diagnostics))
+        measures = [column for name in MEASURE_NAMES for column in (name, f"item_{name}") if study.has(column)]
+        self.tables = {
+            "results": study.readable(study.headline_columns).assign(effect_size=study.summary["effect_size"]),
+            "all-measures": study.readable(measures),
+            "failures": study.failures,
+        }
+
+    def file_names(self) -> list[str]:
+        tables = [f"tables/{name}.{suffix}" for name in self.tables for suffix in _TABLE_FORMATS]
+        figures = [f"figures/{exhibit.name}.{suffix}" for exhibit in self.exhibits for suffix in ("png", "pdf")]
+        return [PAGE, *tables, *figures]
+
+    def files(self) -> dict[str, bytes]:
+        files = {}
+        for name, table in self.tables.items():
+            for suffix, formatted in _TABLE_FORMATS.items():
+                files[f"tables/{name}.{suffix}"] = formatted(table)
+        images = []
+        for exhibit in self.exhibits:
+            figure = exhibit.draw()
+            inches = figure.get_figwidth()
+            png = rendered(figure, dpi=_PRINT_DPI if inches < _WIDE_INCHES else _WIDE_DPI)
+            files[f"figures/{exhibit.name}.png"] = png
+            files[f"figures/{exhibit.name}.pdf"] = rendered(figure, "pdf")
+            images.append(Image(png, exhibit.caption, inches))
+        files[PAGE] = to_html(self._blocks(images), self.study.manifest.title or "A simmi study").encode()
+        return files
+
+    def _blocks(self, images: list[Image]) -> list[Block]:
+        study = self.study
+        results: list[Block] = list(images)
+        if len(study.summary) > _MOST_ROWS:
+            results.append(f"The tables stop at {_MOST_ROWS:,} rows; summary.csv has all.")
+        results.append(self.tables["results"].head(_MOST_ROWS))
+        sections: dict[str, list[Block]] = {
+            "Aims": [_aims(study), *shortfall_blocks(study)],
+            "Data generation": [_data_source(study.manifest), _design_table(study.manifest)],
+            "Methods": [_methods_table(study)],
+            "Measures": [_MEASURES],
+            "Results": results,
+            "All measures": [self.tables["all-measures"].head(_MOST_ROWS)],
+            "Failures": failure_blocks(study, _MOST_REASONS) or ["Every replication has a verdict from every method."],
+            "Versions": _versions(study.manifest),
+        }
+        return [block for heading, blocks in sections.items() for block in (Heading(heading), *blocks)]
 
 
-def _figures(study: StudyTables, found: Diagnostics) -> Iterator[tuple[str, Figure, str]]:
-    """Each figure's file name and caption."""
-    for column in [*study.headline_columns, "latent_mean_bias"]:
-        name, title, shown = column.removeprefix("item_"), measure_name(column), facets(study, column)
-        title = title[0].upper() + title[1:]
-        starts = range(0, len(shown), PANELS_A_PAGE)[:_MOST_PAGES]
-        for page, start in enumerate(starts, 1):
-            part = shown[start : start + PANELS_A_PAGE]
-            where = f" Panels {start + 1} to {start + len(part)} of {len(shown):,}." if len(starts) > 1 else ""
-            guide = "" if "power" in column or "bias" in column else " The dotted line is the nominal level."
-            yield (
-                name + (f"-{page}" if page > 1 else ""),
-                curves(study, column, part),
-                f"{title}, with 95% Monte Carlo bands.{guide}{where}",
-            )
-        if "bias" not in column:
-            yield f"{name}-heat-map", overviews.heat_map(study, column), f"{title} in every cell."
-            if len(study.varied) > 2:
-                yield (
-                    f"{name}-nested-loop",
-                    overviews.nested_loop(study, column),
-                    f"{title} in every cell; the steps beneath say which.",
-                )
-    spread = f" With over {PANELS_A_PAGE} cells, an even spread of them is shown."
-    if found.null_p:
-        caption = "Unadjusted p-values when no item is biased. Above the diagonal, a test rejects too often."
-        yield (
-            "null-qq",
-            overviews.null_qq(study, found),
-            caption + spread * (len({n for n, _ in found.null_p}) > PANELS_A_PAGE),
-        )
-    if found.items:
-        yield (
-            "items",
-            overviews.item_rates(study, found),
-            "How often each item is flagged." + spread * (len(study.manifest.cells) > PANELS_A_PAGE),
-        )
-
-
-def _main_defaults(settings: Settings) -> dict[str, Any]:
-    """What a reader needs to know, even where the scenario left it unsaid."""
-    test, known = settings.test, flattened(settings.model_dump())
-    keys = ["seed", "analysis.level", "sample.means", "sample.variances", "sample.distribution"]
-    keys += ["test.link"] if test.indicators == "binary" else ["test.intercepts", "test.residual_variances"]
-    defaults = {key: known[key] for key in keys}
-    if test.loadings is None and test.discriminations is None:
-        defaults["test.loadings"] = DEFAULT_LOADINGS[test.indicators]
-    if test.thresholds is None and test.difficulties is None and test.indicators == "binary":
-        defaults["test.thresholds"] = DEFAULT_THRESHOLDS
-    return defaults
-
-
-def _design(study: StudyTables) -> list[Block]:
-    manifest, cells = study.manifest, study.manifest.cells
-    given = flattened({key: value for key, value in manifest.scenario.items() if key not in ("grid", "title")})
-    rows = {key: json.dumps(value) for key, value in (_main_defaults(cells[0].settings) | given).items()}
-    rows |= {
-        key: "varied: " + "; ".join(dict.fromkeys(json.dumps(cell.value(key)) for cell in cells))
-        for key in manifest.grid_keys
-    }
-    kinds = {cell.design.get("test.indicators", "binary") for cell in cells}
-    model = {
-        "binary": "Binary answers follow P(y = 1) = F(loading · trait - threshold).",
-        "continuous": "Continuous scores are intercept + loading · trait + normal error.",
-    }
-    source = (
-        "A user's own function generated the data."
-        if manifest.revisions["generator"].startswith("custom")
-        else " ".join(model[kind] for kind in sorted(kinds))
+def _aims(study: StudyTables) -> Lead:
+    manifest = study.manifest
+    cells = count_of(len(manifest.cells), "cell")
+    if manifest.grid_keys:
+        cells += f", varying {in_words(manifest.grid_keys)}"
+    fewest = study.summary["replications"].min()
+    most = study.summary["replications"].max()
+    replications = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
+    return Lead(
+        f"To estimate the error rates and power of {in_words(study.methods)} in {cells}, "
+        f"with {replications} replications each."
     )
-    return [
-        f"{source} Each replication has its own random stream, and all methods see the same "
-        "data. Keys that are not listed have their defaults.",
-        pd.DataFrame(
-            {"key": list(rows), "value": [value if len(value) < 400 else value[:400] + "…" for value in rows.values()]}
-        ),
-    ]
 
 
-def _methods(study: StudyTables) -> pd.DataFrame:
-    revisions = {name: study.manifest.revisions[name] for name in study.methods}
-    purposes = [
-        "a user's own function" if own.startswith("custom") else purpose(name) for name, own in revisions.items()
-    ]
-    return pd.DataFrame({"method": study.methods, "what it does": purposes, "revision": list(revisions.values())})
+def _data_source(manifest: Manifest) -> str:
+    if manifest.revisions["generator"].startswith(CUSTOM_PREFIX):
+        source = "A user's own function generated the data."
+    else:
+        kinds = {_indicators(cell) for cell in manifest.cells}
+        source = " ".join(_MODELS[kind] for kind in sorted(kinds))
+    return (
+        f"{source} Each replication has its own random stream, and all methods see the same data. "
+        "Keys that are not listed have their defaults."
+    )
 
 
-def write_report(study: StudyTables, found: Diagnostics, folder: Path) -> Path:
-    manifest, summary = study.manifest, study.summary
-    for name in ("figures", "tables"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    measures = [
-        name
-        for base in MEASURE_NAMES
-        for name in (base, f"item_{base}")
-        if name in summary and summary[name].notna().any()
-    ]
-    headline = study.readable(study.headline_columns).assign(effect_size=summary["effect_size"])
-    for name, table in {
-        "results": headline,
-        "all-measures": study.readable(measures),
-        "failures": study.failures,
-    }.items():
-        for suffix, content in {
-            "csv": as_csv(table),
-            "md": as_markdown(table).encode(),
-            "tex": as_latex(table).encode(),
-        }.items():
-            write_whole(folder / "tables" / f"{name}.{suffix}", content)
-    images: list[Block] = []
-    for name, figure, caption in _figures(study, found):
-        png = rendered(figure, dpi=300 if figure.get_figwidth() < 8 else 170)
-        write_whole(folder / "figures" / f"{name}.png", png)
-        write_whole(folder / "figures" / f"{name}.pdf", rendered(figure, "pdf"))
-        images.append(Image(png, caption, figure.get_figwidth()))
-    counts = summary["replications"]
-    effort = f"{counts.min():,}" + (f" to {counts.max():,}" if counts.max() > counts.min() else "")
-    varying = f", varying {in_words(manifest.grid_keys)}" if manifest.grid_keys else ""
-    versions = [one["versions"] | one["machine"] for one in manifest.environments]
-    cut: list[Block] = [f"The tables stop at {_MOST_ROWS:,} rows; summary.csv has all."] * (len(summary) > _MOST_ROWS)
-    blocks: list[Block] = [
-        Heading("Aims"),
-        Lead(f"To estimate the error rates and power of {in_words(study.methods)} in "
-f"{count_of(len(manifest.cells), 'cell')}{varying}, with {effort} replications each."),
-        Heading("Data generation"), *_design(study),
-        Heading("Methods"),
-        _methods(study),
-        Heading("Measures"), _MEASURES,
-        Heading("Results"), *images, *cut, headline.head(_MOST_ROWS),
-        Heading("All measures"), study.readable(measures).head(_MOST_ROWS),
-        Heading("Failures"), *(failure_blocks(study, 50) or ["Every replication has a verdict from every method."]),
-        Heading("Versions"), (f"Store format {manifest.format}; generator revision "
-f"{manifest.revisions['generator']}."), pd.DataFrame(versions),
-    ]  # fmt: skip
-    write_whole(path := folder / "report.html", to_html(blocks, manifest.title or "A simmi study").encode())
-    return path
+def _indicators(cell: StoredCell) -> str:
+    return cell.design.get("test.indicators", "binary")
+
+
+def _main_defaults(cell: StoredCell) -> dict[str, Any]:
+    """What a reader needs to know, even where the scenario left it unsaid."""
+    is_binary = _indicators(cell) == "binary"
+    keys = ["seed", "analysis.level", "sample.means", "sample.variances", "sample.distribution"]
+    keys += ["test.link"] if is_binary else ["test.intercepts", "test.residual_variances"]
+    values = {key: cell.value(key) for key in keys}
+    if not cell.design.keys() & {"test.loadings", "test.discriminations"}:
+        values["test.loadings"] = DEFAULT_LOADINGS[_indicators(cell)]
+    if is_binary and not cell.design.keys() & {"test.thresholds", "test.difficulties"}:
+        values["test.thresholds"] = DEFAULT_THRESHOLDS
+    return values
+
+
+def _design_table(manifest: Manifest) -> pd.DataFrame:
+    given = flattened({key: value for key, value in manifest.scenario.items() if key not in ("grid", "title")})
+    texts = {key: json.dumps(value) for key, value in (_main_defaults(manifest.cells[0]) | given).items()}
+    for key in manifest.grid_keys:
+        distinct = dict.fromkeys(json.dumps(cell.value(key)) for cell in manifest.cells)
+        texts[key] = "varied: " + "; ".join(distinct)
+    shortened = [text if len(text) < _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…" for text in texts.values()]
+    return pd.DataFrame({"key": list(texts), "value": shortened})
+
+
+def _methods_table(study: StudyTables) -> pd.DataFrame:
+    revisions = [study.manifest.revisions[name] for name in study.methods]
+    purposes = list(map(_purpose, study.methods, revisions))
+    return pd.DataFrame({"method": study.methods, "what it does": purposes, "revision": revisions})
+
+
+def _purpose(method: str, revision: str) -> str:
+    if revision.startswith(CUSTOM_PREFIX):
+        return "a user's own function"
+    try:
+        return purpose(method)
+    except (KeyError, InputError):
+        return "a method that this release of simmi does not have"
+
+
+def _versions(manifest: Manifest) -> list[Block]:
+    environments = [environment["versions"] | environment["machine"] for environment in manifest.environments]
+    note = f"Store format {manifest.format}; generator revision {manifest.revisions['generator']}."
+    return [note, pd.DataFrame(environments)]

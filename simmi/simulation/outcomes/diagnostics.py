@@ -1,16 +1,16 @@
 """Counts for figures that need more than the summary: p-values with no DIF, and flags by item."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simmi.simulation.storage.records import by_item
-from simmi.simulation.storage.store import Reader, Store
+from simmi.simulation.storage.reader import Labelled, Reader
+from simmi.simulation.storage.store import Store
 
-P_EDGES = np.append(0, np.logspace(-5, 0, 101))
+P_EDGES = np.append(0, np.logspace(-5, 0, 101))  # even on the log scale of a QQ plot
+_COLUMNS = ("replication", "method", "unit", "labelling", "p", "flagged", "item_truth")
 
 
 class Diagnostics(NamedTuple):
@@ -20,22 +20,37 @@ class Diagnostics(NamedTuple):
     items: dict[tuple[int, str], np.ndarray]  # rows of replications, flags and true bias; a column for each item
 
 
+def diagnose(store: Store) -> Diagnostics:
+    totals = Diagnostics({}, {})
+    numbers = {cell.id: number for number, cell in enumerate(store.manifest.cells, 1)}
+    for part in Reader(store, _COLUMNS).unread():
+        number = numbers[part.cell_id]
+        key = (number, part.method)
+        for alike in part.labelled(store.manifest.cells[number - 1]):
+            if alike.unit not in ("parameter", "item"):
+                continue
+            totals.items[key] = totals.items.get(key, 0) + _item_counts(alike)
+            null_p = _null_p_values(alike.records)
+            if null_p.size:
+                totals.null_p[key] = totals.null_p.get(key, 0) + np.histogram(null_p, P_EDGES)[0]
+    return totals
+
+
 def _matrix(column: pa.ChunkedArray) -> np.ndarray:
+    """A column of lists of one length, as (rows, entries)."""
     return pc.list_flatten(column).to_numpy().reshape(len(column), -1)
 
 
-def diagnose(store: Store) -> Diagnostics:
-    found = Diagnostics(defaultdict(int), defaultdict(int))  # type: ignore[arg-type]
-    cells = {cell.id: (number, cell) for number, cell in enumerate(store.manifest.cells, 1)}
-    for id_, method, records in Reader(store, ("replication", "method", "unit", "p", "flagged", "item_truth")).unread():
-        number, cell = cells[id_]
-        for unit in set(records["unit"].unique().to_pylist()) & {"parameter", "item"}:
-            alike = records.filter(pc.equal(records["unit"], unit))
-            flagged, truth = _matrix(alike["flagged"]), _matrix(alike["item_truth"])
-            flagged = by_item(flagged, cell.settings.spec) if unit == "parameter" else flagged
-            found.items[number, method] += np.array(
-                [np.full(truth.shape[1], len(truth)), flagged.sum(axis=0), truth.sum(axis=0)]
-            )
-            if (p := _matrix(alike["p"])[~truth.any(axis=1)]).size and not np.isnan(p).all():
-                found.null_p[number, method] += np.histogram(p[~np.isnan(p)], P_EDGES)[0]
-    return Diagnostics(dict(found.null_p), dict(found.items))
+def _item_counts(alike: Labelled) -> np.ndarray:
+    flagged = _matrix(alike.records["flagged"])
+    if alike.unit == "parameter":
+        flagged = alike.labels.by_item(flagged)
+    biased = _matrix(alike.records["item_truth"])
+    replications = np.full(len(alike.labels.items), len(alike.records))
+    return np.array([replications, flagged.sum(axis=0), biased.sum(axis=0)])
+
+
+def _null_p_values(records: pa.Table) -> np.ndarray:
+    has_no_dif = ~_matrix(records["item_truth"]).any(axis=1)
+    p = _matrix(records["p"])[has_no_dif]
+    return p[~np.isnan(p)]

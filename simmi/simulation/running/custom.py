@@ -1,15 +1,11 @@
 """A user's own method or generator, as a plain function."""
 
-import functools
-import sys
-import sysconfig
-import types
-from collections.abc import Callable, Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import joblib
 import numpy as np
 
 from simmi.data.responses import Responses
@@ -17,133 +13,134 @@ from simmi.errors import InputError, NoSolution
 from simmi.methods.verdict import Options, Verdict
 from simmi.simulation.generating.generator import stream
 from simmi.simulation.generating.population import Truth
-from simmi.simulation.scenarios.scenario import Cell
+from simmi.simulation.running.revision import revision_of
+from simmi.simulation.scenarios.cell import Cell
 
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+if TYPE_CHECKING:
+    from simmi.models.core.model import Model
 
-
-def revision_of(function: Callable[..., Any]) -> str:
-    """Its `revision` attribute, or else a hash of its code and of the user's code and data that it uses."""
-    return "custom-" + str(getattr(function, "revision", None) or joblib.hash(_contents(function, set()))[:12])
-
-
-def _contents(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Any:
-    if isinstance(value, types.CodeType):
-        return value.co_code, value.co_names, [_contents(constant, seen) for constant in value.co_consts]
-    if isinstance(value, types.ModuleType | types.FunctionType | type):
-        if id(value) in seen or _is_installed(value):
-            return getattr(value, "__qualname__", value.__name__)
-        seen.add(id(value))
-        if isinstance(value, types.FunctionType):
-            names = _names_in(value.__code__)
-            used = [value.__globals__[name] for name in names if name in value.__globals__]
-            used += [cell.cell_contents for cell in value.__closure__ or ()]
-            return _contents([value.__code__, value.__defaults__, value.__kwdefaults__, used], seen, names)
-        members = {name: member for name, member in vars(value).items() if name in names or callable(member)}
-        return _contents(members, seen, names)
-    if isinstance(value, functools.partial):
-        return _contents([value.func, value.args, value.keywords], seen)
-    if isinstance(value, types.MethodType):
-        return _contents([value.__func__, value.__self__], seen)
-    if hasattr(value, "__wrapped__"):
-        return _contents(value.__wrapped__, seen)
-    if isinstance(value, list | tuple | dict):
-        return [_contents(part, seen, names) for part in (value.items() if isinstance(value, dict) else value)]
-    if hasattr(value, "__dict__") and not _is_installed(type(value)) and id(value) not in seen:
-        seen.add(id(value))
-        return _contents([type(value), vars(value)], seen, names)
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    try:
-        return joblib.hash(value)
-    except Exception:  # it cannot be pickled, like an open file
-        return type(value).__name__
-
-
-def _names_in(code: types.CodeType) -> tuple[str, ...]:
-    inner = [name for part in code.co_consts if isinstance(part, types.CodeType) for name in _names_in(part)]
-    return (*code.co_names, *inner)
-
-
-def _is_installed(value: Any) -> bool:
-    name = value.__name__ if isinstance(value, types.ModuleType) else value.__module__ or "__main__"
-    module = sys.modules.get(name)
-    if module is None or name == "__main__":
-        return False
-    return name.split(".")[0] == "simmi" or (getattr(module, "__file__", None) or _INSTALLED[0]).startswith(_INSTALLED)
+Function = Callable[..., Any]
+_LONGEST_REASON = 300  # characters of an exception's message that are stored
 
 
 @contextmanager
 def _counted_as_failure(prefix: str = "") -> Iterator[None]:
+    """Whatever the user's code raises costs one replication, even `sys.exit`. Only Ctrl-C ends the run."""
     try:
         yield
-    except Exception as error:
-        raise NoSolution(f"{prefix}{type(error).__name__}: {error}"[:300]) from error
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise NoSolution(f"{prefix}{type(error).__name__}: {error}"[:_LONGEST_REASON]) from error
+
+
+def _require_signature(function: Function, role: str, arguments: tuple[str, ...]) -> None:
+    """Refuse a function that cannot be called with these arguments, since it would fail in every replication."""
+    call = f"function({', '.join(arguments)})"
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise InputError(f"{role} must be a plain function, which simmi calls as {call}")
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except ValueError:  # a compiled function may not state one
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError as error:
+        raise InputError(f"{role} takes {signature}, but simmi calls it as {call}: {error}") from None
 
 
 @dataclass(frozen=True)
 class CustomMethod:
     name: str
-    function: Callable[..., Any]
+    function: Function
     revision: str
     options: Options = field(default_factory=Options)
 
     @_counted_as_failure()
-    def decide(self, model: Any) -> Verdict:
+    def decide(self, model: "Model") -> Verdict:
         """Call the function on a DataFrame. It returns flags or p-values, for items or for parameters."""
-        from simmi.methods.adjustment import rejected
-
-        items, answer = model.data.items, self.function(model.data.to_frame())
+        items = model.data.items
+        answer = self.function(model.data.to_frame())
         if hasattr(answer, "keys") and set(answer.keys()) == set(items):
             answer = [answer[item] for item in items]
         values = np.asarray(answer)
-        units = {len(model.spec.parameters): "parameter", len(items): "item"}
-        if values.ndim != 1 or len(values) not in units or values.dtype.kind not in "bf":
+        unit_by_length = {len(model.spec.parameters): "parameter", len(items): "item"}
+        if values.ndim != 1 or len(values) not in unit_by_length or values.dtype.kind not in "bf":
             raise TypeError("return booleans or p-values, one for each item or one for each parameter")
+        unit = unit_by_length[len(values)]
         blank = np.full(len(values), np.nan)
         if values.dtype == bool:
-            return Verdict(units[len(values)], blank, np.ones(len(values), int), blank, values)
-        if (values < 0).any() or (values > 1).any():
+            return Verdict(unit=unit, statistic=blank, df=np.ones(len(values), int), p=blank, flagged=values)
+        return self._from_p_values(unit, values.astype(float))
+
+    def _from_p_values(self, unit: str, p: np.ndarray) -> Verdict:
+        """NaN stands for an entry that was not tested."""
+        from simmi.methods.adjustment import rejected  # it loads Numba
+
+        tested = ~np.isnan(p)
+        if not tested.any():
+            raise ValueError("every p-value is NaN, so nothing was tested")
+        if (p < 0).any() or (p > 1).any():
             raise ValueError("a p-value is outside 0 to 1")
-        p = values.astype(float)
-        return Verdict(units[len(p)], blank, (p >= 0).astype(int), p, rejected(p, self.options))
+        blank = np.full(len(p), np.nan)
+        return Verdict(unit=unit, statistic=blank, df=tested.astype(int), p=p, flagged=rejected(p, self.options))
 
 
-def custom_methods(given: Any) -> list[CustomMethod]:
+def custom_methods(given: Mapping[str, Function] | Iterable[Function]) -> list[CustomMethod]:
     """From a dict of names and functions, or a list of named functions."""
-    pairs = given.items() if isinstance(given, Mapping) else [(getattr(f, "__name__", ""), f) for f in given]
-    methods = {}
-    for name, function in pairs:
+    if isinstance(given, Mapping):
+        named = list(given.items())
+    elif isinstance(given, Iterable):
+        named = [(getattr(function, "__name__", ""), function) for function in given]
+    else:
+        raise InputError("methods takes a list of functions, even for one: methods=[function]")
+    methods: dict[str, CustomMethod] = {}
+    for name, function in named:
         if not callable(function):
             raise InputError("methods takes your own functions; name simmi's in the scenario's analysis.methods")
-        if name in ("", "<lambda>") or name in methods:
+        if not isinstance(name, str) or name in ("", "<lambda>") or name in methods:
             raise InputError('each method needs a name of its own: pass methods={"name": function}')
+        _require_signature(function, f"the method '{name}'", ("data",))
         methods[name] = CustomMethod(name, function, revision_of(function))
     return list(methods.values())
 
 
 @dataclass(frozen=True)
 class CustomGenerator:
-    cell: Cell
-    function: Callable[..., Any]
+    function: Function
+    revision: str
+
+    @classmethod
+    def of(cls, function: Function) -> "CustomGenerator":
+        _require_signature(function, "the generator", ("rng", "settings"))
+        return cls(function, revision_of(function))
 
     @_counted_as_failure("the generator failed: ")
-    def __call__(self, replication: int) -> tuple[Responses, Truth]:
-        """Call the function with a random generator and the cell's settings. It returns a DataFrame, and
-        what is biased: item names, or (item, "threshold" | "intercept" | "loading") pairs."""
-        from simmi.data.reader import read_responses
+    def draw(self, cell: Cell, replication: int) -> tuple[Responses, Truth]:
+        """Call the function with a random generator and the cell's settings.
 
-        spec = self.cell.settings.spec
-        rng = np.random.default_rng(stream(self.cell, replication).integers(2**63, size=4))  # one that can spawn
-        frame, biased = self.function(rng, self.cell.settings)
+        It returns a DataFrame, and what is biased: item names, or (item, kind of parameter) pairs.
+        """
+        from simmi.data.reader import read_responses  # it loads the libraries that read files
+
+        test = cell.settings.test
+        seed = stream(cell, replication).integers(2**63, size=4)
+        rng = np.random.default_rng(seed)  # unlike the replication's own stream, it can spawn others
+        frame, biased = self.function(rng, cell.settings)
         items = [str(column) for column in frame.columns if column != "group"]
-        data = read_responses(frame, group="group", items=items, continuous=spec.model == "linear").responses
-        if len(items) != spec.n_items:
-            raise ValueError(f"the generator made {len(items)} items, but test.items is {spec.n_items}")
-        biased = [entry if isinstance(entry, str) else tuple(entry) for entry in biased]
-        pairs = [(items[j], kind) for j, kind, _ in spec.parameters]
-        named = {entry if isinstance(entry, str) else entry[0] for entry in biased}
-        if unknown := named - set(items):
-            raise ValueError(f"the generator calls {min(unknown)} biased, but made no such item")
-        parameters = np.array([pair in biased for pair in pairs]) if set(biased) <= set(pairs) else None
-        return data, Truth(np.array([item in named for item in items]), parameters)
+        reading = read_responses(frame, group="group", items=items, continuous=test.indicators == "continuous")
+        if len(items) != test.items:
+            raise ValueError(f"the generator made {len(items)} items, but test.items is {test.items}")
+        return reading.responses, _truth(biased, items, cell)
+
+
+def _truth(biased: Iterable[Any], items: list[str], cell: Cell) -> Truth:
+    """Parameters are scored only if every entry of `biased` names one that is fitted."""
+    entries = {entry if isinstance(entry, str) else tuple(entry) for entry in biased}
+    biased_items = {entry if isinstance(entry, str) else entry[0] for entry in entries}
+    unknown = biased_items - set(items)
+    if unknown:
+        raise ValueError(f"the generator calls {min(unknown)} biased, but made no such item")
+    fitted = [(items[item], kind) for item, kind, _ in cell.settings.spec.parameters]
+    parameters = np.array([pair in entries for pair in fitted]) if entries <= set(fitted) else None
+    return Truth(items=np.array([item in biased_items for item in items]), parameters=parameters)

@@ -1,129 +1,102 @@
-"""Which replications are still to do, and how they are cut into tasks."""
+"""What a run is to compute, and which of it this shard still has to."""
 
-import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from simmi.errors import InputError
+from simmi.errors import InputError, option
 from simmi.methods.verdict import Options
-from simmi.simulation.generating import generator
-from simmi.simulation.outcomes.metrics import Tally
-from simmi.simulation.running.custom import CustomMethod, revision_of
-from simmi.simulation.running.replicate import Task
-from simmi.simulation.scenarios.scenario import Cell, Scenario
-from simmi.simulation.scenarios.settings import Precision
+from simmi.simulation.running.cost import pieces as pieces
+from simmi.simulation.running.custom import CustomGenerator, CustomMethod
+from simmi.simulation.running.replicate import AnyMethod, Task, generator_revision
+from simmi.simulation.scenarios.cell import Cell
+from simmi.simulation.scenarios.scenario import Scenario
 from simmi.simulation.storage.manifest import Manifest, manifest_for
-from simmi.simulation.storage.store import Reader
+from simmi.simulation.storage.reader import Reader
 
-_TASK_SECONDS = 0.5  # what a kill can lose, against the fixed cost of a file
-_LARGEST_TASK = 2000
 _STRIPE = 50  # consecutive replications that go to one shard
 
 
-def rough_seconds(cell: Cell, methods: int) -> float:
-    """A guess at one replication's cost, to size tasks and weigh progress."""
-    spec, people = cell.settings.spec, sum(cell.settings.sizes)
-    if spec.model == "linear":
-        return 2e-4 * methods + 1e-8 * people * spec.n_items
-    patterns = min(people, len(cell.settings.sizes) * 2**spec.n_items)
-    fit = (1.5e-4 + 1e-9 * patterns * spec.n_items**2) * 15 ** min(spec.n_factors - 1, 3)
-    return fit * (1 + methods) / 2 + 3e-9 * people * spec.n_items
+class Shard(NamedTuple):
+    number: int  # from 1
+    out_of: int
+
+    @classmethod
+    def parse(cls, given: str | tuple[int, int] | None) -> "Shard":
+        """From "2/8" or (2, 8). None is the whole study."""
+        refusal = InputError(f"{option('shard')} takes I/N with I from 1 to N, such as 2/8, not {given}")
+        parts = given.split("/") if isinstance(given, str) else given or (1, 1)
+        try:
+            number, out_of = map(int, parts)
+        except (TypeError, ValueError):
+            raise refusal from None
+        if not 1 <= number <= out_of:
+            raise refusal
+        return cls(number, out_of)
+
+    def share(self, cell: Cell, replications: int) -> np.ndarray:
+        """Whether each of the cell's first replications is this shard's.
+
+        They are dealt out in stripes, and each cell starts with the next shard.
+        """
+        first_turn = cell.number - 1
+        if cell.settings.precision or self.out_of == 1:  # a stopping rule needs the whole cell in one place
+            return np.full(replications, first_turn % self.out_of == self.number - 1)
+        turns = first_turn + np.arange(replications, dtype=np.int32) // _STRIPE
+        return turns % self.out_of == self.number - 1
 
 
-def parse_shard(shard: str | tuple[int, int] | None) -> tuple[int, int]:
-    try:
-        index, count = map(int, shard.split("/") if isinstance(shard, str) else shard or (1, 1))
-    except ValueError:
-        index = count = 0
-    if not 1 <= index <= count:
-        raise InputError(f"--shard takes I/N with I from 1 to N, such as 2/8, not {shard}")
-    return index, count
-
-
-def rungs(precision: Precision) -> Iterator[int]:
-    """The counts at which a precision target is checked. They are fixed, so timing cannot move the stop.
-
-    The first is large enough that seeing no events is itself precise enough.
-    """
-    count = 100 * math.ceil(2 / precision.mcse / 100)
-    while count < precision.max_replications:
-        yield count
-        count = 100 * math.ceil(count * 1.2 / 100)
-    yield precision.max_replications
-
-
-def is_precise(precision: Precision, tally: Tally) -> bool:
-    row = tally.row()
-    scored = not math.isnan(row["item_fdr"])
-    errors = [
-        row[f"{name}_mcse"] if not math.isnan(row[name]) else row.get(f"item_{name}_mcse", math.nan)
-        for name in precision.measures
-        if name != "rejection_rate" or not scored or len(precision.measures) == 1
-    ]
-    return not any(error > precision.mcse for error in errors) and row["replications"] - row["failed"] > 1
+def most_replications(cell: Cell) -> int:
+    """The cell's count, or the cap of its precision target."""
+    precision = cell.settings.precision
+    return precision.max_replications if precision else cell.settings.replications
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     scenario: Scenario
     custom_methods: list[CustomMethod]
-    custom_generator: Callable[..., Any] | None
-    shard: tuple[int, int]
+    custom_generator: CustomGenerator | None
+    shard: Shard
 
     @cached_property
-    def methods(self) -> dict[str, list[Any]]:
+    def methods(self) -> dict[str, list[AnyMethod]]:
         """By cell id."""
-        methods: dict[str, list[Any]] = {}
-        for cell in self.scenario.cells:
-            taken = {"generator", *(method.name for method in cell.methods)}
-            if clash := taken & {method.name for method in self.custom_methods}:
-                raise InputError(f"the name '{min(clash)}' is taken; give your method another")
-            options = Options(cell.settings.analysis.level)
-            methods[cell.id] = [*cell.methods, *(replace(one, options=options) for one in self.custom_methods)]
+        return {cell.id: self._methods_of(cell) for cell in self.scenario.cells}
+
+    def _methods_of(self, cell: Cell) -> list[AnyMethod]:
+        taken = {"generator", *(method.name for method in cell.methods)}
+        methods: list[AnyMethod] = list(cell.methods)
+        for custom in self.custom_methods:
+            if custom.name in taken:
+                raise InputError(f"the name '{custom.name}' is taken; give your method another")
+            methods.append(replace(custom, options=Options(level=cell.settings.analysis.level)))
         return methods
 
     @cached_property
-    def _generator(self) -> tuple[Callable[..., Any] | None, str | None]:
-        return self.custom_generator, revision_of(self.custom_generator) if self.custom_generator else None
-
-    @cached_property
     def manifest(self) -> Manifest:
-        return manifest_for(self.scenario, self.methods, self._generator[1] or generator.revision())
+        return manifest_for(self.scenario, self.methods, generator_revision(self.custom_generator))
 
-    def task(self, cell: Cell, methods: list[Any], replications: np.ndarray) -> Task:
-        return Task(cell, methods, replications, *self._generator)
+    @property
+    def custom_revisions(self) -> tuple[str, ...]:
+        """Of the user's own functions."""
+        functions = [*self.custom_methods, self.custom_generator]
+        return tuple(function.revision for function in functions if function)
 
     def missing(self, cell: Cell, target: int, reader: Reader) -> list[Task]:
         """This shard's share of what the cell lacks up to `target`, grouped by the methods that lack it."""
-        index, count = self.shard
-        if cell.settings.precision and (cell.number - 1) % count != index - 1:
-            return []  # a stopping rule needs the whole cell in one place
         methods = self.methods[cell.id]
-        lacking = ~np.array([reader.flags(cell.id, method.name, target)[1 : target + 1] for method in methods])
-        if count > 1 and not cell.settings.precision:
-            lacking &= (np.arange(target, dtype=np.int32) // _STRIPE + cell.number - 1) % count == index - 1
+        stored = np.array([reader.seen(cell.id, method.name, target)[1 : target + 1] for method in methods])
+        lacking = ~stored & self.shard.share(cell, target)  # (methods, replications)
         tasks = []
-        while (left := lacking.any(axis=0)).any():
-            which = lacking[:, left.argmax()].copy()
-            alike = (lacking == which[:, None]).all(axis=0)
+        while lacking.any():
+            first_incomplete = lacking.any(axis=0).argmax()
+            lacks_it = lacking[:, first_incomplete].copy()
+            alike = (lacking == lacks_it[:, None]).all(axis=0)
             lacking[:, alike] = False
-            chosen = [method for method, lacks in zip(methods, which) if lacks]
-            tasks.append(self.task(cell, chosen, np.flatnonzero(alike).astype(np.int32) + 1))
+            chosen = [method for method, lacks in zip(methods, lacks_it) if lacks]
+            replications = np.flatnonzero(alike).astype(np.int32) + 1
+            tasks.append(Task(cell, chosen, replications, self.custom_generator))
         return tasks
-
-
-def cost(task: Task) -> float:
-    return len(task.replications) * rough_seconds(task.cell, len(task.methods))
-
-
-def pieces(task: Task, seconds: float = _TASK_SECONDS) -> Iterator[Task]:
-    """A task cut to about that length. A user's function may be slow, so its pieces are short."""
-    size = min(_LARGEST_TASK, math.ceil(seconds / rough_seconds(task.cell, len(task.methods))))
-    if task.custom_generator or any(isinstance(method, CustomMethod) for method in task.methods):
-        size = min(size, 25)
-    for replications in np.array_split(task.replications, math.ceil(len(task.replications) / size)):
-        yield replace(task, replications=replications)

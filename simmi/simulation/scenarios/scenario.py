@@ -1,100 +1,116 @@
 """A scenario file as a list of validated cells."""
 
-import hashlib
-import itertools
 import json
-import math
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
-from simmi.data.toml import known_keys, read_toml, validated
-from simmi.errors import InputError, suggestion
-from simmi.methods.catalogue import CRITERION_METHODS, DEFAULT_METHODS, Method, method_named
-from simmi.simulation.scenarios.checks import check
-from simmi.simulation.scenarios.settings import Settings
+from simmi.data.toml import read_toml
+from simmi.errors import InputError
+from simmi.files import FilePath
+from simmi.simulation.scenarios.cell import Cell, digest, flattened
+from simmi.simulation.scenarios.grid import cells_of
 
-MOST_CELLS = 50_000
-_DATA_KEYS = ("seed", "test", "sample", "dif", "second_dimension", "missing", "custom")
-# These say how much to compute or what to call it, and change no replication's result.
-EFFORT_KEYS = ("title", "replications", "precision", "analysis.methods")
+__all__ = ["Cell", "Scenario", "flattened"]
 
-
-def digest(content: Any) -> bytes:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
-
-
-def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted keys. A rule such as { evenly = [...] } stays one value."""
-    flat: dict[str, Any] = {}
-    for name, value in tables.items():
-        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
-    return flat
-
-
-def is_effort(key: str) -> bool:
-    return key in EFFORT_KEYS or key.startswith("precision.")
-
-
-@dataclass(frozen=True, eq=False)
-class Cell:
-    number: int
-    grid: dict[str, Any]  # this cell's grid values, as written
-    settings: Settings
-
-    @cached_property
-    def design(self) -> dict[str, Any]:
-        """The dotted keys that decide results. Defaults are left out, so a new key changes no old design."""
-        given = flattened(self.settings.model_dump(exclude_defaults=True))
-        return {key: value for key, value in given.items() if not is_effort(key) or key in self.grid}
-
-    @cached_property
-    def id(self) -> str:
-        return digest(self.design).hex()[:16]
-
-    @cached_property
-    def stream_key(self) -> bytes:
-        """A hash of what generates the data, so that nothing else can change a draw."""
-        return digest({key: value for key, value in self.design.items() if key.split(".")[0] in _DATA_KEYS})
-
-    @cached_property
-    def methods(self) -> tuple[Method, ...]:
-        settings, analysis = self.settings, self.settings.analysis
-        criterion, anchors = settings.test.criterion, tuple(j - 1 for j in analysis.anchors)
-        scans = () if criterion and settings.test.items < 3 else DEFAULT_METHODS
-        names = analysis.methods or (*scans, *(CRITERION_METHODS if criterion else ()))
-        try:
-            methods = [method_named(name, settings.spec, analysis.level, anchors, criterion) for name in names]
-        except InputError as error:
-            key = "analysis.anchors" if "anchor" in str(error) else "analysis.methods"
-            raise InputError(f"{'test.items' if 'three items' in str(error) else key}: {error}") from None
-        return tuple({method.name: method for method in methods}.values())
-
-    def changed(self, values: Mapping[str, Any]) -> "Cell":
-        """This cell with other values for some dotted keys. None restores a key's default."""
-        return _cell(self.number, self.settings.model_dump(exclude_defaults=True), dict(values), Path())
+TableChange = Mapping[str, Any] | EllipsisType | None  # a new table, ... for no change, or None to remove it
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """A validated scenario. Make one with `Scenario.read`."""
+    """A validated scenario: the design of a Monte Carlo study. Make one with `Scenario.read`.
+
+    Attributes
+    ----------
+    content : dict
+        The tables and keys, as written; docs/scenarios.md explains each.
+    cells : tuple of Cell
+        The grid's cells in order, each with its `number`, `grid` values and `settings`.
+    path : pathlib.Path or None
+        The file, if it came from one.
+
+    Examples
+    --------
+    >>> import simmi
+    >>> scenario = simmi.Scenario.read({"test": {"items": 6}, "grid": {"sample.n": [200, 400]}})
+    >>> [cell.settings.sizes for cell in scenario.cells]
+    [[200, 200], [400, 400]]
+    """
 
     content: dict[str, Any]
     cells: tuple[Cell, ...]
     path: Path | None = None
 
     @classmethod
-    def read(cls, source: "Scenario | Mapping[str, Any] | str | os.PathLike[str]", **changes: Any) -> "Scenario":
-        """From a TOML file or a dict of the same shape. `changes` replace top-level keys; None removes one."""
+    def read(
+        cls,
+        source: "Scenario | Mapping[str, Any] | FilePath",
+        *,
+        title: str | EllipsisType | None = ...,
+        seed: int | EllipsisType | None = ...,
+        replications: int | EllipsisType | None = ...,
+        precision: TableChange = ...,
+        test: TableChange = ...,
+        sample: TableChange = ...,
+        dif: TableChange = ...,
+        second_dimension: TableChange = ...,
+        missing: TableChange = ...,
+        analysis: TableChange = ...,
+        custom: TableChange = ...,
+        grid: TableChange = ...,
+    ) -> "Scenario":
+        """Read a scenario, and validate every cell.
+
+        Parameters
+        ----------
+        source : path, dict or Scenario
+            A TOML file, or a dict of the same shape.
+        title : str or None, optional
+        seed, replications : int or None, optional
+        precision, test, sample, dif, second_dimension, missing, analysis, custom, grid : dict or None, optional
+            Each that is given replaces that key of the source, or that whole table. None removes it.
+
+        Returns
+        -------
+        Scenario
+
+        Raises
+        ------
+        InputError
+            If a key is unknown, out of range or at odds with another. The message names the key.
+
+        Examples
+        --------
+        >>> import simmi
+        >>> scenario = simmi.Scenario.read({"test": {"items": 6}, "sample": {"n": 200}}, replications=50)
+        >>> scenario.cell(1).settings.replications
+        50
+        """
+        given = {
+            "title": title,
+            "seed": seed,
+            "replications": replications,
+            "precision": precision,
+            "test": test,
+            "sample": sample,
+            "dif": dif,
+            "second_dimension": second_dimension,
+            "missing": missing,
+            "analysis": analysis,
+            "custom": custom,
+            "grid": grid,
+        }
+        changes = {key: value for key, value in given.items() if value is not ...}
         if isinstance(source, Scenario):
             if not changes:
                 return source
-            content, path = source.content, source.path
+            path = source.path
+            content = source.content
         elif isinstance(source, Mapping):
-            content, path = dict(source), None
+            path = None
+            content = dict(source)
         else:
             path = Path(source)
             content = read_toml(path)
@@ -102,114 +118,53 @@ class Scenario:
 
     @classmethod
     def of(cls, content: dict[str, Any], path: Path | None) -> "Scenario":
+        """From tables that are already read. `path` is named in messages, and test.file is relative to it."""
         try:
-            content = json.loads(json.dumps(content, default=_plain))
-            return cls(content, _cells(content, path.parent if path else Path()), path)
+            content = json.loads(json.dumps(content, default=_as_json))
+            return cls(content, cells_of(content, _folder_of(path)), path)
         except InputError as error:
             raise InputError(f"{path}: {error}" if path else str(error)) from None
 
     @property
     def name(self) -> str:
-        """The file's, or else one that the same design always gets."""
+        """The file's name, or else one that the same design always gets."""
+        if self.path:
+            return self.path.stem
         fixed = {key: value for key, value in self.cells[0].design.items() if key not in self.grid_keys}
-        return self.path.stem if self.path else f"study-{digest(fixed).hex()[:8]}"
+        return f"study-{digest(fixed).hex()[:8]}"
 
     @property
     def title(self) -> str:
+        """The `title` key."""
         return self.cells[0].settings.title
 
     @property
     def grid_keys(self) -> list[str]:
+        """The dotted keys that the grid varies."""
         return list(self.cells[0].grid)
 
+    @property
+    def files(self) -> list[Path]:
+        """The files that it is read from: its own, and every `test.file`."""
+        names = [flattened(self.content).get("test.file"), *(cell.grid.get("test.file") for cell in self.cells)]
+        item_files = {_folder_of(self.path) / name for name in names if isinstance(name, str)}
+        return [self.path, *item_files] if self.path else list(item_files)
+
     def cell(self, number: int) -> Cell:
+        """The cell with that number, counted from 1."""
         if not 1 <= number <= len(self.cells):
             raise InputError(f"there is no cell {number}; this scenario's are numbered 1 to {len(self.cells)}")
         return self.cells[number - 1]
 
 
-def _plain(value: Any) -> Any:
+def _folder_of(path: Path | None) -> Path:
+    return path.parent if path else Path()
+
+
+def _as_json(value: Any) -> Any:
     """NumPy values and ranges as lists and numbers; anything else as text, for validation to judge."""
-    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
-
-
-def _cells(content: dict[str, Any], folder: Path) -> tuple[Cell, ...]:
-    base = {key: value for key, value in content.items() if key != "grid"}
-    axes = _axes(content.get("grid", {}))
-    if (count := math.prod(map(len, axes))) > MOST_CELLS:
-        raise InputError(f"grid: {count:,} cells is past the limit of {MOST_CELLS:,}")
-    cells: dict[str, Cell] = {}
-    read_items.cache_clear()
-    for number, choices in enumerate(itertools.product(*axes), 1):
-        grid = {key: value for choice in choices for key, value in choice.items()}
-        try:
-            cell = _cell(number, base, grid, folder)
-        except InputError as error:
-            where = ", ".join(f"{key} = {json.dumps(value)[:40]}" for key, value in grid.items())
-            raise InputError(f"{error} (cell {number}: {where})" if grid else str(error)) from None
-        if (twin := cells.setdefault(cell.id, cell)) is not cell:
-            keys = [key for key in grid if sum(choice.get(key) == grid[key] for axis in axes for choice in axis) > 1]
-            raise InputError(
-                f"grid: cells {twin.number} and {number} are the same; a value of {keys or list(grid)} repeats"
-            )
-    return tuple(cells.values())
-
-
-def _axes(grid: Any) -> list[list[dict[str, Any]]]:
-    """Each axis as its list of choices. Keys joined by commas vary together."""
-    if not isinstance(grid, dict):
-        raise InputError("grid: it should be a table")
-    axes, seen, known = [], set(), known_keys(Settings)
-    leaves = [key for key in known if not any(other.startswith(key + ".") for other in known)]
-    for written, values in flattened(grid).items():
-        keys = [key.strip() for key in written.split(",")]
-        for key in keys:
-            if key not in leaves and not key.startswith("custom."):
-                raise InputError(f"unknown key '{key}' in [grid]. {suggestion(key, leaves)}")
-            if key == "replications":
-                raise InputError("grid: replications is a column of the summary; for unequal counts use [precision]")
-            if key in seen:
-                raise InputError(f"grid: {key} is there twice")
-            seen.add(key)
-        if not isinstance(values, list) or not values:
-            raise InputError(f"grid: {written} needs a list of one or more values")
-        rows = values if len(keys) > 1 else [[value] for value in values]
-        if any(not isinstance(row, list) or len(row) != len(keys) for row in rows):
-            raise InputError(f"grid: each entry of '{written}' needs {len(keys)} values, one for each key")
-        axes.append([dict(zip(keys, row)) for row in rows])
-    return axes
-
-
-def _cell(number: int, base: dict[str, Any], grid: dict[str, Any], folder: Path) -> Cell:
-    content = {key: dict(value) if isinstance(value, dict) else value for key, value in base.items()}
-    for key, value in grid.items():
-        table, _, name = key.rpartition(".")
-        target = content.setdefault(table, {}) if table else content
-        if isinstance(target, dict):
-            target[name] = value
-            if value is None:
-                del target[name]
-    content.setdefault("sample", {})
-    if isinstance(test := content.setdefault("test", {}), dict):
-        if isinstance(test.get("file"), str):
-            columns = read_items(folder / test.pop("file"))
-            if twice := columns.keys() & test.keys():
-                raise InputError(f"test.{min(twice)}: test.file gives it too; keep one")
-            test |= columns
-        for name in ("loadings", "discriminations", "thresholds", "difficulties"):
-            if isinstance(test.get(name), list):
-                test.setdefault("items", len(test[name]))
-    cell = Cell(number, grid, validated(Settings, content))
-    check(cell.settings)
-    assert cell.methods
-    return cell
-
-
-@cache
-def read_items(path: Path) -> dict[str, list[float]]:
-    from simmi.data.item_file import read_item_file  # it loads pandas
-
-    try:
-        return read_item_file(path)
-    except InputError as error:
-        raise InputError(f"test.file: {error}") from None
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    return str(value)

@@ -1,0 +1,51 @@
+"""Reading the chunks of format 1, which carry no labels and no intervals.
+
+These rules are frozen. They say what that format meant, so they use nothing of today's models or scenarios.
+"""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from simmi.simulation.storage.labels import Labels, ParameterLabel
+
+
+def with_later_columns(records: pa.Table) -> pa.Table:
+    """Every row has the one labelling that `labels_of` gives, and no interval."""
+    rows = len(records)
+    return (
+        records.append_column("labelling", pa.array(np.zeros(rows, np.int16)))
+        .append_column("latent_mean_lower", pa.nulls(rows, pa.float64()))
+        .append_column("latent_mean_upper", pa.nulls(rows, pa.float64()))
+    )
+
+
+def labels_of(design: Mapping[str, Any]) -> Labels:
+    """Each item's threshold or intercept, then the loadings by item and within it by factor. A 1PL has no loadings."""
+    n_items = design["test.items"]
+    if design.get("test.criterion"):
+        items = ["y", *(f"z{number}" for number in range(1, n_items))]
+    else:
+        items = [f"y{number}" for number in range(1, n_items + 1)]
+    kind = "intercept" if design.get("test.indicators") == "continuous" else "threshold"
+    parameters = [ParameterLabel(item, kind, None) for item in items]
+    if design.get("analysis.model") != "1pl":
+        for item, factor in np.argwhere(_loads(design)).tolist():
+            parameters.append(ParameterLabel(items[item], "loading", factor + 1))
+    return Labels(tuple(items), tuple(parameters))
+
+
+def _loads(design: Mapping[str, Any]) -> np.ndarray:
+    """(items, factors): whether the loading exists."""
+    n_items = design["test.items"]
+    loadings = design.get("test.loadings", [])
+    if np.ndim(loadings) == 2:  # a row for each item, with 0 where it has no loading
+        return np.array(loadings) != 0
+    factors = design.get("test.factors", 1)
+    if isinstance(factors, int):  # the test is cut into that many runs
+        ends = [factor * n_items // factors for factor in range(factors + 1)]
+        factors = [range(start + 1, stop + 1) for start, stop in pairwise(ends)]
+    return np.array([[number in members for members in factors] for number in range(1, n_items + 1)])
