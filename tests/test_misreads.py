@@ -86,6 +86,7 @@ def test_an_ambiguous_file_is_refused_with_its_cure(name, options, cure, capsys)
         (0, 1, {0: "TRUE", 1: "FALSE"}),
         (1, 5, {1: "1. Yes, often", 5: "5. No, never", 8: "No answer"}),
         (1, 2, {1: "Selected", 2: "Not selected"}),
+        (1, 2, {1: "I agree", 2: "I do not agree"}),
         (1, 2, {1: "Ja", 2: "Nein"}),
         (2, 1, {1: "No", 2: "Yes"}),
         (2, 1, {1: "Low", 2: "High"}),

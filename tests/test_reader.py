@@ -152,7 +152,7 @@ def test_every_kind_of_data_in_memory():
     assert_clean(pl.from_pandas(DATA))
     assert_clean(DATA.to_records(index=False))
     assert_clean(DATA.to_numpy(), names="group y1-y9")
-    assert_clean(DATA[ITEMS], group=DATA["group"])
+    assert_clean(DATA, group=DATA["group"], exclude="group")
     assert_clean(np.ma.masked_equal(np.nan_to_num(answers, nan=7).astype(int), 7), group=pl.Series(columns["group"]))
     assert assert_clean(answers, group=columns["group"]).responses.items == tuple(ITEMS)
 

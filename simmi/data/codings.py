@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from simmi.data.cells import number_of
 from simmi.data.missing import means_no_response
 
-# The first word of a value label, in English and the commonest languages of western Europe.
+# Words that give a value label its direction, in English and the commonest languages of western Europe.
 _AFFIRMATIVE = re.compile(
     r"y|yes|true|correct|right|agree|present|pass(ed)?|checked|endorsed|positive|success"
     r"|ja|oui|s[iíì]|sim|richtig|wahr|vrai|correcto|verdadero"
@@ -74,11 +74,13 @@ def coding_of_labels(answers: Counter[str], labels: dict[str, str]) -> Coding | 
 
 
 def _direction(label: str) -> int:
-    """1 for a label such as 'Yes, often' or '1. Correct', -1 for 'No' or 'Not selected', and else 0."""
-    word = re.search(r"[^\W\d_]+", label.casefold())
-    if word and _AFFIRMATIVE.fullmatch(word[0]):
-        return 1
-    return -1 if word and _NEGATIVE.fullmatch(word[0]) else 0
+    """1 for a label such as 'Yes, often' or '1. Correct', -1 for 'No' or 'Did not pass', and else 0."""
+    for word in re.findall(r"[^\W\d_]+", label.casefold()):
+        if _AFFIRMATIVE.fullmatch(word):
+            return 1
+        if _NEGATIVE.fullmatch(word):
+            return -1
+    return 0
 
 
 def _by_marks(answers: Counter[str]) -> Coding | None:

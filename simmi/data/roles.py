@@ -57,23 +57,24 @@ def assign_roles(
     exclude: Names | None,
 ) -> tuple[RawTable, Roles]:
     """`single_columns` are by keyword, such as "group". Values given in place of a name join the table."""
+    known = table.names  # without the columns that join
     positions: dict[str, int] = {}
     for keyword, given in single_columns.items():
         if is_name(given):
-            positions[keyword] = position_of(str(given), table.names, option(keyword))
+            positions[keyword] = position_of(str(given), known, option(keyword))
         elif given is not None:
             positions[keyword] = len(table.names)
             table = _with_column(table, keyword, given)
     taken = list(positions.values())
 
-    excluded = select(exclude, table.names, option("exclude"), taken)
+    excluded = select(exclude, known, option("exclude"), taken)
     if items is not None:
-        chosen = select(items, table.names, "an item", taken)
+        chosen = select(items, known, "an item", taken)
     elif item_sets:
-        members = [position for names in item_sets for position in select(names, table.names, "an item", taken)]
+        members = [position for names in item_sets for position in select(names, known, "an item", taken)]
         chosen = list(dict.fromkeys(members))
     else:
-        chosen = [position for position, name in enumerate(table.names) if _is_real(name) and position not in taken]
+        chosen = [position for position, name in enumerate(known) if _is_real(name) and position not in taken]
     _refuse_repeats(table, taken + chosen)
     return table, Roles(
         group=positions["group"],
