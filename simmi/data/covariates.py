@@ -23,6 +23,8 @@ _NAME_OF_COVARIATE = re.compile(
 )
 _CRITERION = "y"  # stands beside z1, z2, ... in generated data
 
+_MOST_NAMES_IN_CURE = 3  # so that the message stays short
+
 _MOST_PEOPLE = 20_000  # enough to know a correlation to 0.01
 _RELATED_Z = 2.5  # an unrelated column passes this about once in a hundred
 _RELATED_PAIR_Z = 3.5  # higher, since a column has many pairs
@@ -46,12 +48,11 @@ class _Relations:
 def refuse_covariates(data: Responses, roles: Roles) -> None:
     """Ask about the columns that were taken for items, and may not be."""
     shape = main_shape(data.items)
-    first = 0 if roles.criterion is None else 1
-    unvouched = [
-        item
-        for item, name in enumerate(data.items)
-        if item >= first and name_shape(name) != shape and name != _CRITERION and _varies(data.scores[item], data)
-    ]
+    unvouched = []  # neither the user nor its name says that it is an item; a constant one can do no harm
+    for item, name in enumerate(data.items):
+        is_criterion = (item == 0 and roles.criterion is not None) or name == _CRITERION
+        if not is_criterion and name_shape(name) != shape and _varies(data.scores[item], data):
+            unvouched.append(item)
     if not unvouched:
         return
 
@@ -72,7 +73,7 @@ def _ask(data: Responses, roles: Roles, items: list[int], evidence: str) -> None
         return
     names = [data.items[item] for item in items]
     columns = "column" if len(names) == 1 else "columns"
-    cure = option("exclude", *names) if len(names) <= 3 else option("exclude")
+    cure = option("exclude", *names) if len(names) <= _MOST_NAMES_IN_CURE else option("exclude")
     raise InputError(
         f"{columns} {listing(map(repr, names), most=8)}: {evidence}. If so, give {cure}; if not, name the columns "
         f"to use with {roles.items_option}."
