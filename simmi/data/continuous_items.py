@@ -12,8 +12,6 @@ from simmi.data.roles import ItemColumns, Roles
 from simmi.data.tables import RawTable
 from simmi.errors import InputError, listing, option
 
-CONTINUOUS = "continuous"  # in place of a coding
-
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|(person|subject|student|respondent|case)(id)?)|.*[a-z]I[Dd]")
 _RUNNING_SHARE = 0.8  # of rows that are one more than the row before; numbering may skip, or restart in each group
 _SMALLEST_EIGENVALUE = 1e-7  # of a correlation matrix that is safe to invert
@@ -34,7 +32,7 @@ def read_continuous(table: RawTable, roles: Roles, missing: Missing) -> ItemColu
     complete = np.ones(table.n_rows, bool)
     for values in scores.values():
         complete &= ~np.isnan(values)
-    return ItemColumns(scores, complete, CONTINUOUS)
+    return ItemColumns(scores, complete, coding="continuous")
 
 
 def _looks_like_scores(name: str, numbers: Numbers, shape_of_series: str | None) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simmi.data.names import main_shape, name_shape
-from simmi.data.responses import MISSING, Responses
+from simmi.data.responses import CONTINUOUS, MISSING, Responses
 from simmi.data.roles import Roles
 from simmi.data.tables import normal_name
 from simmi.errors import InputError, listing, option
@@ -58,7 +58,7 @@ def refuse_covariates(data: Responses, roles: Roles) -> None:
 
     by_name = [item for item in unvouched if _is_named_as_no_item(data.items[item], data.items)]
     _ask(data, roles, by_name, "the name suggests a covariate")
-    if not _is_binary(data):
+    if not _is_categorical(data):
         is_two_valued = [len(np.unique(scores)) == 2 for scores in data.scores]
         if np.mean(is_two_valued) < 0.5:
             two_valued = [item for item in unvouched if is_two_valued[item]]
@@ -87,12 +87,12 @@ def _is_named_as_no_item(name: str, items: tuple[str, ...]) -> bool:
     return bool(_NAME_OF_COVARIATE.fullmatch(name) or (stem and stem[1] in map(normal_name, items)))
 
 
-def _is_binary(data: Responses) -> bool:
-    return data.scores.dtype.kind == "i"
+def _is_categorical(data: Responses) -> bool:
+    return CONTINUOUS not in data.categories
 
 
 def _varies(scores: np.ndarray, data: Responses) -> bool:
-    given = scores[scores != MISSING] if _is_binary(data) else scores
+    given = scores[scores != MISSING] if _is_categorical(data) else scores
     return bool(given.size and given.min() < given.max())
 
 
@@ -144,7 +144,7 @@ def _deviations(data: Responses) -> tuple[np.ndarray, np.ndarray]:
     n_people = data.scores.shape[1]
     people = np.sort(np.random.default_rng(0).choice(n_people, min(n_people, _MOST_PEOPLE), replace=False))
     scores = data.scores[:, people].astype(float)
-    answered = (scores != MISSING).astype(float) if _is_binary(data) else np.ones_like(scores)
+    answered = (scores != MISSING).astype(float) if _is_categorical(data) else np.ones_like(scores)
     group_of_person = np.searchsorted(data.bounds, people, side="right") - 1
     membership = np.eye(len(data.groups))[group_of_person]  # (people, groups)
     means = _ratio((scores * answered) @ membership, answered @ membership)

@@ -9,13 +9,13 @@ from typing import Any, TypedDict
 import numpy as np
 
 from simmi.data.binary_items import read_binary
-from simmi.data.continuous_items import CONTINUOUS, check_spread, read_continuous
+from simmi.data.continuous_items import check_spread, read_continuous
 from simmi.data.covariates import refuse_covariates
 from simmi.data.frequencies import read_frequencies, refuse_named_counts, refuse_pattern_table
 from simmi.data.groups import NO_GROUP, SMALLEST_GROUP, Groups, read_groups
 from simmi.data.missing import Codes, Missing
 from simmi.data.names import Names, as_list, expand_names
-from simmi.data.responses import MISSING, MOST_ANSWERS, MOST_ITEMS, Responses
+from simmi.data.responses import CONTINUOUS, MOST_ANSWERS, MOST_ITEMS, Responses
 from simmi.data.roles import ColumnOrValues, ItemColumns, Roles, assign_roles, is_name
 from simmi.data.sources import Source, naming, path_of, read_table
 from simmi.data.tables import RawTable
@@ -47,11 +47,11 @@ class Reading:
 
     @property
     def is_continuous(self) -> bool:
-        return self.coding == CONTINUOUS
+        return CONTINUOUS in self.responses.categories
 
     @property
     def n_missing(self) -> int:
-        return 0 if self.is_continuous else int((self.responses.scores == MISSING).sum())
+        return self.responses.n_missing
 
     def to_dict(self) -> dict[str, Any]:
         data = self.responses
