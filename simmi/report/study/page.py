@@ -8,13 +8,14 @@ import pandas as pd
 
 from simmi.errors import InputError
 from simmi.methods.catalogue import purpose
+from simmi.models.families.catalogue import FAMILIES
+from simmi.models.families.family import ItemFamily
 from simmi.report.common.document import Block, Heading, Image, Lead, to_html
 from simmi.report.common.figures import rendered
 from simmi.report.common.tables import as_csv, as_latex, as_markdown
 from simmi.report.common.wording import count_of, in_words
 from simmi.report.study.gallery import exhibits
 from simmi.report.study.summary import MEASURE_NAMES, StudyTables, failure_blocks, shortfall_blocks
-from simmi.simulation.generating.population import DEFAULT_LOADINGS, DEFAULT_THRESHOLDS
 from simmi.simulation.outcomes.diagnostics import Diagnostics
 from simmi.simulation.running.revision import CUSTOM_PREFIX
 from simmi.simulation.scenarios.cell import flattened
@@ -35,10 +36,9 @@ _MOST_ROWS = 3000
 _MOST_REASONS = 50
 _LONGEST_VALUE = 400  # characters
 
-_MODELS = {
-    "binary": "Binary answers follow P(y = 1) = F(loading · trait - threshold).",
-    "continuous": "Continuous scores are intercept + loading · trait + normal error.",
-}
+# Keys that are shown even at their defaults: always, and if the items' family takes them.
+_MAIN_KEYS = ("seed", "analysis.level", "sample.means", "sample.variances", "sample.distribution")
+_MAIN_FAMILY_KEYS = ("test.link", "test.intercepts", "test.residual_variances")
 _MEASURES = (
     "The false discovery rate is the mean of each replication's share of flags that are false, 0 if it has none. "
     "Power is the mean share of the truly different parameters that are flagged. "
@@ -124,28 +124,30 @@ def _data_source(manifest: Manifest) -> str:
     if manifest.revisions["generator"].startswith(CUSTOM_PREFIX):
         source = "A user's own function generated the data."
     else:
-        kinds = {_indicators(cell) for cell in manifest.cells}
-        source = " ".join(_MODELS[kind] for kind in sorted(kinds))
+        formulas = {family.formula for family in map(_family, manifest.cells) if family}
+        source = " ".join(sorted(formulas))
     return (
         f"{source} Each replication has its own random stream, and all methods see the same data. "
         "Keys that are not listed have their defaults."
     )
 
 
-def _indicators(cell: StoredCell) -> str:
-    return cell.design.get("test.indicators", "binary")
+def _family(cell: StoredCell) -> ItemFamily | None:
+    """None if it was added by a program other than this one."""
+    return FAMILIES.get(cell.value("test.indicators"))
 
 
 def _main_defaults(cell: StoredCell) -> dict[str, Any]:
     """What a reader needs to know, even where the scenario left it unsaid."""
-    is_binary = _indicators(cell) == "binary"
-    keys = ["seed", "analysis.level", "sample.means", "sample.variances", "sample.distribution"]
-    keys += ["test.link"] if is_binary else ["test.intercepts", "test.residual_variances"]
-    values = {key: cell.value(key) for key in keys}
+    values = {key: cell.value(key) for key in _MAIN_KEYS}
+    family = _family(cell)
+    if family is None:
+        return values
+    values |= {key: cell.value(key) for key in _MAIN_FAMILY_KEYS if key in family.scenario_keys}
     if not cell.design.keys() & {"test.loadings", "test.discriminations"}:
-        values["test.loadings"] = DEFAULT_LOADINGS[_indicators(cell)]
-    if is_binary and not cell.design.keys() & {"test.thresholds", "test.difficulties"}:
-        values["test.thresholds"] = DEFAULT_THRESHOLDS
+        values["test.loadings"] = family.default_loadings
+    if "test.thresholds" in family.scenario_keys and not cell.design.keys() & {"test.thresholds", "test.difficulties"}:
+        values["test.thresholds"] = family.default_locations
     return values
 
 

@@ -15,8 +15,8 @@ _LARGEST_CUSTOM_PIECE = 25  # a user's function may be slow
 # Rough timings on one core, in seconds.
 _LINEAR_FIT = 2e-4  # for each method
 _CONTINUOUS_SCORE = 1e-8  # to draw one
-_BINARY_ANSWER = 3e-9  # to draw one
-_BINARY_FIT_OVERHEAD = 1.5e-4
+_CATEGORICAL_ANSWER = 3e-9  # to draw one
+_CATEGORICAL_FIT_OVERHEAD = 1.5e-4
 _PATTERN_AND_ITEM_PAIR = 1e-9  # the information matrix has a term for each
 _COST_OF_A_FACTOR = 15  # each further factor multiplies a fit's time by about this...
 _MOST_COSTLY_FACTORS = 3  # ...until the number of nodes stops growing
@@ -27,13 +27,13 @@ def rough_seconds(task: Task) -> float:
     settings = task.cell.settings
     n_items = settings.test.items
     people = sum(settings.sizes)
-    if settings.test.indicators == "continuous":
+    if settings.family.is_continuous:
         return _LINEAR_FIT * len(task.methods) + _CONTINUOUS_SCORE * people * n_items
-    patterns = min(people, len(settings.sizes) * 2**n_items)
-    fit = _BINARY_FIT_OVERHEAD + _PATTERN_AND_ITEM_PAIR * patterns * n_items**2
+    patterns = min(people, len(settings.sizes) * settings.family.n_categories**n_items)
+    fit = _CATEGORICAL_FIT_OVERHEAD + _PATTERN_AND_ITEM_PAIR * patterns * n_items**2
     fit *= _COST_OF_A_FACTOR ** min(settings.spec.n_factors - 1, _MOST_COSTLY_FACTORS)
     fits = (1 + len(task.methods)) / 2  # methods share about half of their work
-    return fit * fits + _BINARY_ANSWER * people * n_items
+    return fit * fits + _CATEGORICAL_ANSWER * people * n_items
 
 
 def cost(task: Task) -> float:

@@ -123,14 +123,14 @@ class CustomGenerator:
         """
         from simmi.data.reader import read_responses  # it loads the libraries that read files
 
-        test = cell.settings.test
+        settings = cell.settings
         seed = stream(cell, replication).integers(2**63, size=4)
         rng = np.random.default_rng(seed)  # unlike the replication's own stream, it can spawn others
-        frame, biased = self.function(rng, cell.settings)
+        frame, biased = self.function(rng, settings)
         items = [str(column) for column in frame.columns if column != "group"]
-        reading = read_responses(frame, group="group", items=items, continuous=test.indicators == "continuous")
-        if len(items) != test.items:
-            raise ValueError(f"the generator made {len(items)} items, but test.items is {test.items}")
+        reading = read_responses(frame, group="group", items=items, continuous=settings.family.is_continuous)
+        if len(items) != settings.test.items:
+            raise ValueError(f"the generator made {len(items)} items, but test.items is {settings.test.items}")
         return reading.responses, _truth(biased, items, cell)
 
 
