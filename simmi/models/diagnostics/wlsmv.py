@@ -139,9 +139,7 @@ class _Problem:
             length = np.copysign(eigenvalues[-1] ** 0.5, component.sum())
             loadings[members, factor] = _COMPONENT_TO_FACTOR * component * length
         loadings /= np.maximum(self.loads.sum(axis=1), 1)[:, None]
-        # Reversed items can leave two factors pointing apart, and then their correlation starts negative.
-        between_factors = loadings.T @ (observed - np.eye(len(observed))) @ loadings
-        correlations = np.copysign(_STARTING_CORRELATION, between_factors[self.factor_pairs])
+        correlations = np.full(len(self.factor_pairs[0]), _STARTING_CORRELATION)
         return np.append(loadings[self.loads], correlations)
 
     def unpack(self, parameters: np.ndarray) -> _Factors:
