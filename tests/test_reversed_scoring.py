@@ -1,4 +1,4 @@
-"""Keying items the other way changes nothing in selection, prediction or WLSMV but those items' signs."""
+"""Keying items the other way changes nothing in selection, prediction, planning or WLSMV but their signs."""
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,21 @@ def test_negating_predictors_changes_no_test_of_prediction(case, negated):
     assert keyed.verdict == plain.verdict
     for table in ("regression_tests", "models", "lr_tests", "implied"):
         pd.testing.assert_frame_equal(getattr(keyed, table), getattr(plain, table), atol=1e-4)
+
+
+def test_the_summary_of_an_analysis_names_the_reversed_items():
+    data = pd.read_csv(PAPER_DATA)
+    keyed = simmi.analyze(data.assign(**1 - data[["y2", "y5"]]), group="group", method="raykov-bh")
+    assert "Total scores count y2 and y5 in reverse, since they point against the trait." in str(keyed)
+    assert "in reverse" not in str(simmi.analyze(data, group="group", method="raykov-bh"))
+
+
+def test_a_reverse_keyed_pilot_gives_the_same_plan():
+    data = pd.read_csv(PAPER_DATA)
+    options = {"group": "group", "dif": 0.5, "method": "raykov-bh", "large_sample": True}
+    plain = simmi.sample_size(pilot=data, **options)
+    keyed = simmi.sample_size(pilot=data.assign(**1 - data[["y2", "y5"]]), **options)
+    assert keyed.n == pytest.approx(plain.n, rel=0.01)
 
 
 def wlsmv_fits(data, reversed_items, **options):

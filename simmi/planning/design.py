@@ -111,7 +111,7 @@ def design_from(scenario: Scenario, number: int | None, method: str, measure: st
 def _with_planted_dif(cell: Cell, size: float) -> Cell:
     """In the items that the cell names, or else in one at random."""
     changes: dict[str, object] = {f"dif.{name}": None for name in DIF_SIZES}
-    changes["dif.intercept" if cell.settings.spec.model == "linear" else "dif.threshold"] = size
+    changes[f"dif.{cell.settings.spec.family.location_kind}"] = size
     dif = cell.settings.dif
     if dif.items is None and dif.count is None and dif.share is None:
         changes |= {"dif.count": 1, "dif.placement": "random"}

@@ -26,24 +26,30 @@ def with_pilot(content: dict[str, Any], reading: Reading, spec: Specification) -
     given = flattened(content)
     allocation = given.get("sample.n")
     sizes = allocation if isinstance(allocation, list) else model.data.sizes.tolist()
-    scenario = content | {"test": _test_table(fit, spec), "sample": _sample_table(fit, sizes)}
+    scenario = content | {"test": _test_table(fit, spec, model.reversed), "sample": _sample_table(fit, sizes)}
     if isinstance(content.get("grid"), dict):
         grid = flattened(content["grid"])
         scenario["grid"] = {key: values for key, values in grid.items() if not key.startswith(("test.", "sample."))}
     return overlaid(scenario, {"analysis": {"model": given.get("analysis.model", spec.model)}})
 
 
-def _test_table(fit: Described, spec: Specification) -> dict[str, object]:
-    """The reference group's items."""
+def _test_table(fit: Described, spec: Specification, is_reversed: np.ndarray) -> dict[str, object]:
+    """The reference group's items, all keyed one way, so that DIF of one sign favours one group."""
+    signs = np.where(is_reversed, -1, 1)
     reference = {name: by_group[0] for name, by_group in fit.estimates.items()}
-    table: dict[str, object] = {"items": spec.n_items, "loadings": _rounded(reference["loadings"][:, 0])}
-    if spec.model == "linear":
-        return table | {
-            "indicators": "continuous",
-            "intercepts": _rounded(reference["intercepts"]),
-            "residual_variances": _rounded(reference["residual_variances"]),
-        }
-    return table | {"link": spec.link, "thresholds": _rounded(reference["thresholds"])}
+    family = spec.family
+    table: dict[str, object] = {
+        "items": spec.n_items,
+        "indicators": family.name,
+        "loadings": _rounded(signs * reference["loadings"][:, 0]),
+    }
+    locations = f"{family.location_kind}s"
+    table[locations] = _rounded(signs * reference[locations])
+    if "test.residual_variances" in family.scenario_keys:
+        table["residual_variances"] = _rounded(reference["residual_variances"])
+    if "test.link" in family.scenario_keys:
+        table["link"] = spec.link
+    return table
 
 
 def _sample_table(fit: Described, sizes: list[int]) -> dict[str, object]:

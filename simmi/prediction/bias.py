@@ -8,7 +8,7 @@ import pandas as pd
 
 from simmi.data.reader import Reading
 from simmi.models.core.specification import Specification
-from simmi.models.linear.ladder import NESTED, fit_record, saturated_loglik
+from simmi.models.linear.ladder import NESTED, fit_indices, saturated_loglik
 from simmi.models.linear.model import LinearModel
 from simmi.prediction.chi_square import chi_square, nested_tests
 from simmi.prediction.factor_models import (
@@ -91,12 +91,12 @@ def examine_bias(reading: Reading, level: float) -> Bias:
     model = LinearModel(data, Specification(len(data.items), "linear"))
     ols = least_squares(model)
     factor_models = identified_models(model)
-    fit_indices = {name: fit_record(fitted) for name, fitted in factor_models.items()}
+    indices = {name: fit_indices(fitted)._asdict() for name, fitted in factor_models.items()}
     tests_of_fit = {name: chi_square(fitted.chisq, fitted.df) for name, fitted in factor_models.items()}
     details = {
         "saturated_loglik": saturated_loglik(model) + model.loglik_offset,
         "equal_covariances": equal_covariances_record(model),
-        "models": {name: fit_indices[name] | estimates_record(name, fitted) for name, fitted in factor_models.items()},
+        "models": {name: indices[name] | estimates_record(name, fitted) for name, fitted in factor_models.items()},
         "regression": {"ols": ols.record(), **maximum_likelihood_record(model)},
     }
     return Bias(
@@ -104,7 +104,7 @@ def examine_bias(reading: Reading, level: float) -> Bias:
         level,
         regression_tests=ols.tests_table(),
         regressions=ols.regressions_table(predictors=data.items[1:]),
-        models=pd.DataFrame([{"model": name, **indices} for name, indices in fit_indices.items()]),
+        models=pd.DataFrame([{"model": name, **indices[name]} for name in factor_models]),
         lr_tests=pd.DataFrame(nested_tests(NESTED, tests_of_fit)),
         implied=implied_differences(factor_models),
         details=details,

@@ -145,4 +145,4 @@ def _score_distribution(model: SelectionModel) -> tuple[np.ndarray, np.ndarray]:
 
 
 def score_of(model: SelectionModel) -> NormalScore | SumScore:
-    return NormalScore(model) if model.curves.link == "identity" else SumScore(model)
+    return NormalScore(model) if model.curves.family.is_continuous else SumScore(model)

@@ -32,17 +32,10 @@ class SelectionModel:
 
     @property
     def scored_curves(self) -> Curves:
-        """The curves of the items as the score counts them.
-
-        Negating an item's loading and threshold gives 1 - y for a binary item, and -x for a continuous one.
-        """
+        """The curves of the items as the score counts them."""
         if not self.against_trait:
             return self.curves
-        sign = np.where(np.isin(self.items, self.reversed_items), -1.0, 1.0)
-        return self.curves._replace(
-            thresholds=self.curves.thresholds * sign,
-            loadings=self.curves.loadings * sign[:, None],
-        )
+        return self.curves.with_reversed(np.isin(self.items, self.reversed_items))
 
     def without_bias(self) -> "SelectionModel":
         """Every group with the reference group's items."""

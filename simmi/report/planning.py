@@ -35,7 +35,7 @@ def _the_answer(answer: Answer) -> str:
         return f"For {goal}, you need {_people(answer.n)} (reference group: {fewest:,} to {most:,})."
     return (
         f"With {_people(answer.n)}, the smallest DIF detected at {goal} "
-        f"is a {_dif(answer.dif)} ({_dif_interval(answer)})."
+        f"is {_dif(answer.dif)} ({_dif_interval(answer)})."
     )
 
 
@@ -99,11 +99,10 @@ def grant_paragraph(answer: Answer) -> str:
         basis = f"Monte Carlo simulation ({answer.rates.replications:,} replications at the chosen design)"
     bias = "bias from a second dimension"
     if answer.dif:
-        bias = f"a {_dif(answer.dif)} in {count_of(biased_count(settings), 'item')}"
-    indicators = "continuous indicators" if settings.spec.model == "linear" else "binary items"
+        bias = f"{_dif(answer.dif)} in {count_of(biased_count(settings), 'item')}"
     return (
         f"We planned the sample by {basis} in simmi {simmi.__version__}, "
-        f"for a test of {settings.test.items} {indicators} with {bias}. "
+        f"for a test of {settings.test.items} {settings.spec.family.noun} with {bias}. "
         f"With {_people(answer.n)}, the {method.name} procedure at level {method.options.level:g} "
         f"has a power of {answer.power:.2f} to detect {_WHAT_IS_DETECTED[answer.design.measure]}, "
         f"and a false discovery rate of {answer.fdr:.3f}."
@@ -117,12 +116,13 @@ def _people(sizes: list[int]) -> str:
 
 
 def _dif(sizes: DifSizes) -> str:
-    """Such as 'threshold difference of 0.5 and discrimination ratio of 1.2'."""
+    """Such as 'a threshold difference of 0.5 and discrimination ratio of 1.2'."""
     phrases = []
     for key, size in sizes.items():
         name = key.replace("_", " ") if key.endswith("ratio") else f"{key.replace('_', ' ')} difference"
         phrases.append(f"{name} of {_size(size)}")
-    return in_words(phrases)
+    article = "an" if phrases[0].startswith("intercept") else "a"
+    return f"{article} {in_words(phrases)}"
 
 
 def _size(size: float | list) -> str:

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from simmi.data.responses import MISSING
 from simmi.errors import NoSolution
+from simmi.models.core.orientation import directions
 from simmi.models.diagnostics.fit_indices import chi_square_fit
 from simmi.models.diagnostics.tetrachoric import Tetrachorics, tetrachorics
 
@@ -28,6 +29,11 @@ class _Factors(NamedTuple):
     def admissible(self) -> bool:
         communalities = (self.loadings @ self.correlations * self.loadings).sum(axis=1)
         return bool((communalities <= 1).all() and np.abs(self.correlations).max() <= 1)
+
+    def oriented(self) -> "_Factors":
+        """Each factor pointing the way of most of its items, or in a tie the way of its first."""
+        signs = directions(self.loadings)
+        return _Factors(self.loadings * signs, self.correlations * np.outer(signs, signs))
 
 
 class _Fit(NamedTuple):
@@ -57,7 +63,7 @@ def fit_wlsmv(answers: np.ndarray, counts: np.ndarray, loads: np.ndarray) -> dic
         raise NoSolution("too few items vary in this group")
     weights = 1 / np.sqrt(pairs.covariance.diagonal())
     fit = _Problem(pairs, weights, loads).solve()
-    factors = _oriented(fit.factors, loads)
+    factors = fit.factors.oriented()
     scaling, shift = _scaling_and_shift(pairs.covariance, weights, fit.jacobian, df)
 
     people = counts.sum()
@@ -75,16 +81,6 @@ def fit_wlsmv(answers: np.ndarray, counts: np.ndarray, loads: np.ndarray) -> dic
         "tetrachoric": pairs.matrix(n_items, absent=np.nan),
         "admissible": factors.admissible,
     }
-
-
-def _oriented(factors: _Factors, loads: np.ndarray) -> _Factors:
-    """Each factor pointing the way of most of its items, or in a tie the way of its first."""
-    signs = np.ones(loads.shape[1])
-    for factor, members in enumerate(loads.T):
-        directions = np.sign(factors.loadings[members, factor])
-        if (directions.sum() or directions[0]) < 0:
-            signs[factor] = -1
-    return _Factors(factors.loadings * signs, factors.correlations * np.outer(signs, signs))
 
 
 def _scaling_and_shift(

@@ -9,7 +9,7 @@ _LEANS_TOWARDS_DIF = 0.5  # evidence above this makes DIF more likely than not
 
 def cautions(findings: Findings) -> list[str]:
     remarks = [
-        reversal(getattr(findings, "reversed_items", ())),
+        reversal(findings.reversed_items),
         *_notes_on_tests(findings),
         _thresholds_never_tied(findings),
         _near_misses(findings),

@@ -1,35 +1,11 @@
 """A paragraph for the methods section of a paper, with a function for each sentence."""
 
-from typing import NamedTuple
-
 import simmi
 from simmi.analysis.findings import Findings
 from simmi.data.responses import MOST_GROUPS, MOST_ITEMS
 from simmi.report.analysis.model import model_name
 from simmi.report.common.wording import count_of, in_words, sentences
 
-
-class _Terms(NamedTuple):
-    """The words that differ between kinds of indicator."""
-
-    indicators: str
-    estimator: str
-    locations: str
-    source: str  # of the procedure that releases each parameter in turn
-
-
-_CONTINUOUS = _Terms(
-    indicators="continuous indicators",
-    estimator="maximum likelihood",
-    locations="intercepts",
-    source="Raykov, Marcoulides and Millsap (2013)",
-)
-_BINARY = _Terms(
-    indicators="binary items",
-    estimator="marginal maximum likelihood",
-    locations="thresholds",
-    source="Raykov et al. (2018)",
-)
 _ADJUSTMENTS = {
     "bh": "the Benjamini-Hochberg adjustment",
     "by": "the Benjamini-Yekutieli adjustment",
@@ -50,40 +26,41 @@ _MATCHING_METHODS = ("mantel-haenszel", "logistic")
 
 
 def methods_paragraph(findings: Findings) -> str:
-    terms = _CONTINUOUS if findings.spec.model == "linear" else _BINARY
     return sentences(
-        _data(findings, terms),
-        _model(findings, terms),
+        _data(findings),
+        _model(findings),
         "Missing answers were handled by full information." if findings.reading.n_missing else "",
-        _single_releases(findings, terms),
+        _single_releases(findings),
         _stepwise_decisions(findings) if findings.method.base == "stepwise" else _decisions_by_tests(findings),
         "Each item's parameters were tested jointly." if findings.method.options.joint else "",
         _outcome(findings),
     )
 
 
-def _data(findings: Findings, terms: _Terms) -> str:
+def _data(findings: Findings) -> str:
     data = findings.reading.responses
     groups = in_words([f"{label} (n = {size:,})" for label, size in zip(data.groups, data.sizes)], MOST_GROUPS)
     return (
-        f"We examined {len(data.items)} {terms.indicators} for measurement invariance across {groups}, "
+        f"We examined {len(data.items)} {findings.spec.family.noun} for measurement invariance across {groups}, "
         f"with {findings.reference} as the reference group, using simmi {simmi.__version__}."
     )
 
 
-def _model(findings: Findings, terms: _Terms) -> str:
+def _model(findings: Findings) -> str:
+    family = findings.spec.family
+    estimator = "maximum likelihood" if family.is_continuous else "marginal maximum likelihood"
     return (
-        f"We fitted a multigroup {model_name(findings)} by {terms.estimator}, "
-        f"with all loadings and {terms.locations} equal across groups, "
+        f"We fitted a multigroup {model_name(findings)} by {estimator}, "
+        f"with all loadings and {family.location_kind}s equal across groups, "
         "and the latent means and variances fixed at 0 and 1 in the reference group only."
     )
 
 
-def _single_releases(findings: Findings, terms: _Terms) -> str:
+def _single_releases(findings: Findings) -> str:
+    source = "Raykov, Marcoulides and Millsap (2013)" if findings.spec.family.is_continuous else "Raykov et al. (2018)"
     testable = int((findings.tests["df"] > 0).sum())
     return (
-        f"Following {terms.source}, we released each of {testable} parameters in turn "
-        "and computed its likelihood-ratio test."
+        f"Following {source}, we released each of {testable} parameters in turn and computed its likelihood-ratio test."
     )
 
 

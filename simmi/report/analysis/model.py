@@ -3,16 +3,17 @@
 from simmi.analysis.findings import Findings
 from simmi.report.common.wording import p_text
 
-_ITEM_MODELS = {"1pl": "one-parameter", "2pl": "two-parameter"}
+_ITEM_MODELS = {"1pl": "one-parameter", "2pl": "two-parameter"}  # any other goes by its own name
 _LINKS = {"logit": "logistic", "probit": "probit"}
 
 
 def model_name(findings: Findings) -> str:
     spec = findings.spec
-    if spec.model == "linear":
-        return "linear one-factor model"
     factors = "one-factor" if spec.n_factors == 1 else f"{spec.n_factors}-factor"
-    return f"{factors} {_ITEM_MODELS[spec.model]} {_LINKS[spec.link]} model"
+    kind = _ITEM_MODELS.get(spec.model, spec.model)
+    if spec.family.is_continuous:  # it has no link
+        return f"{kind} {factors} model"
+    return f"{factors} {kind} {_LINKS[spec.link]} model"
 
 
 def fit_of_m0(findings: Findings) -> str:

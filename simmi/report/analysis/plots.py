@@ -29,7 +29,7 @@ def item_curve(findings: Findings, item: str, ax: Axes, with_legend: bool = True
     lines = []
     for group in range(len(data.groups)):
         predictor = curves.loadings[group, number, factor] * _TRAIT - curves.thresholds[group, number]
-        lines += ax.plot(_TRAIT, curves.expected(number, predictor), **line_style(group, markers=False))
+        lines += ax.plot(_TRAIT, curves.expected(number, predictor, group), **line_style(group, markers=False))
 
     title = literal(item, _LONGEST_TITLE)
     if item in findings.flagged_items:
@@ -38,8 +38,8 @@ def item_curve(findings: Findings, item: str, ax: Axes, with_legend: bool = True
         ax.set_title(title, fontsize=9)
     if with_legend or len(findings.factors) > 1:
         ax.set_xlabel(literal(findings.factors[factor]), fontsize=8)
-    if curves.link != "identity":
-        ax.set_ylim(0, 1)
+    if not curves.family.is_continuous:
+        ax.set_ylim(0, curves.family.n_categories - 1)
     if with_legend:
         ax.set_ylabel("expected score")
         legend(ax, lines, data.groups)
