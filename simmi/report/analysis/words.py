@@ -3,7 +3,6 @@
 from simmi.analysis.examine import names_of
 from simmi.analysis.findings import Findings
 from simmi.errors import option
-from simmi.report.analysis.methods_paragraph import methods_paragraph as methods_paragraph
 from simmi.report.common.wording import in_words, sentences
 
 _MOST_NAMED = 30

@@ -7,8 +7,6 @@ from typing import NamedTuple, TypeAlias
 import pandas as pd
 
 from simmi.report.common.tables import TextTable, as_text
-from simmi.report.common.wording import count_of as count_of
-from simmi.report.common.wording import in_words as in_words
 from simmi.report.common.wording import printable
 
 _TERMINAL_WIDTH = 100
