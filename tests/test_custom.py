@@ -191,5 +191,5 @@ def test_workers_do_not_keep_a_module_from_before_an_edit(users_package, tmp_pat
     for flag in (False, True):
         (users_package / "limits.py").write_text(f"FLAG = {flag}\n")
         forget_users_package()
-        study = simmi.run(DESIGN, out=tmp_path / str(flag), methods=[method], jobs=2, replications=2)
+        study = simmi.run(DESIGN, out=tmp_path / str(flag), methods=[method], jobs=2, replications=150)
         assert study.summary["rejection_rate"].iloc[-1] == flag
