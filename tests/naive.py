@@ -54,3 +54,20 @@ def subset_score(problem, subset):
     gain = problem.score[rows] @ np.linalg.solve(problem.information[np.ix_(rows, rows)], problem.score[rows])
     freed = np.bincount(problem.family[list(subset)], minlength=len(problem.discounts))
     return gain - problem.prices[list(subset)].sum() + problem.discounts[np.arange(len(freed)), freed].sum()
+
+
+def one_group_fit(data, group):
+    """A one-factor 2PL's thresholds then loadings in one group, and their covariance from second differences."""
+    alone, n_items = data.of_group(group), len(data.items)
+    nodes, weights = even_grid(1, 41, radius=6.0)
+    answers, counts = distinct(alone, 0)
+
+    def loss(estimates):
+        right = special.expit(nodes * estimates[n_items:] - estimates[:n_items])
+        return -counts @ np.log(np.where(answers[:, None] == 1, right, 1 - right).prod(axis=-1) @ weights)
+
+    estimates = optimize.minimize(loss, np.repeat([0.0, 1.0], n_items), method="BFGS", jac="3-point").x
+    steps = 1e-3 * np.eye(2 * n_items)
+    differences = [[loss(estimates + a + b) - loss(estimates + a - b) for b in steps] for a in (*steps, *-steps)]
+    forward, backward = np.split(np.array(differences), 2)
+    return estimates, np.linalg.inv((forward - backward) / 4e-6)

@@ -2,7 +2,8 @@ import naive
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from support import PAPER_DATA, cell_of, model_of, scenario
+from scipy import linalg, optimize
+from support import PAPER_DATA, cell_of, finite_differences, model_of, scenario
 
 import simmi
 from simmi.methods.catalogue import method_named
@@ -49,6 +50,42 @@ def test_wald2_is_the_fit_with_the_latent_moments_fixed():
     covariance = parameter_covariance(model.curvature(values), slots).diagonal()
     expected = (values[1, :12] - values[0, :12]) ** 2 / (covariance[:12] + covariance[12:])
     np.testing.assert_allclose(verdict("wald2", model).statistic, expected, rtol=0.01, atol=0.005)
+
+
+def test_robust_against_an_independent_link_on_the_clean_parameters():
+    """Here the link is solved exactly, as a nonlinear problem, and its errors come by numerical derivatives.
+
+    simmi's link is a linear step, so the two agree only in large samples.
+    """
+    sample = {"n": 100_000, "means": [0.0, -0.5], "variances": [1.0, 1.5]}
+    model = model_of(sample=sample, dif__items=[2], dif__threshold=0.9)
+    (reference, reference_covariance), (focal, focal_covariance) = (naive.one_group_fit(model.data, g) for g in (0, 1))
+    estimates = np.append(reference, focal)
+    covariance = linalg.block_diag(reference_covariance, focal_covariance)
+    is_clean = np.arange(12) != 1
+
+    def differences(estimates, link):
+        mean, sd = link
+        thresholds, loadings = np.split(estimates[12:], 2)
+        return np.append(thresholds + loadings * mean / sd, loadings / sd) - estimates[:12]
+
+    def variances(function):
+        derivatives = finite_differences(function, estimates, step=1e-4)
+        return (derivatives.T @ covariance @ derivatives).diagonal()
+
+    def link_of(estimates, errors):
+        def residuals(link):
+            return (differences(estimates, link) / errors)[is_clean]
+
+        return optimize.least_squares(residuals, [0.0, 1.0], xtol=1e-13, ftol=1e-13, gtol=1e-13).x
+
+    errors = np.sqrt(variances(lambda at: differences(at, link_of(estimates, 1.0))))
+    link = link_of(estimates, errors)
+    expected = differences(estimates, link) ** 2 / variances(lambda at: differences(at, link_of(at, errors)))
+    found = verdict("robust", model)
+    np.testing.assert_allclose(found.statistic, expected, rtol=0.03, atol=0.03)
+    assert found.latent_mean == pytest.approx(link[0], abs=2e-3)
+    assert np.flatnonzero(found.flagged).tolist() == [1]
 
 
 def test_anchored_against_an_independent_maximiser():

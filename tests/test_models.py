@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 from support import PAPER_DATA, model_of, scenario
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import simmi
+from simmi.models.categorical.binary import BinaryModel
 from simmi.models.core.model import with_extras
 from simmi.models.diagnostics import overall_fit
 from simmi.models.diagnostics.bivariate import both_below
@@ -63,13 +65,14 @@ def test_every_statistic_holds_on_a_finer_grid(replication, k, n, link, rate):
         test__loadings={"uniform": [0.6, 1.9]},
         **dif,
     )
-    if model.m0_attempt.trouble:
-        return
+    assert model.m0_attempt.trouble == ""
     scan, grid = model.scan(), naive.even_grid(1, 241)
     base = naive.binary_loglik(model.data, model.spec, model.m0.values, *grid)
     assert model.m0.loglik == pytest.approx(base, abs=2e-3)
     assert (scan.statistic >= 0).all()
-    for h in set(np.argsort(scan.statistic)[-3:]) - set(scan.releases.trouble):
+    interior = [h for h in np.argsort(scan.statistic) if h not in scan.releases.trouble]
+    assert len(interior) >= len(scan.statistic) - 1
+    for h in interior[-3:]:
         exact = 2 * (naive.binary_loglik(model.data, model.spec, scan.releases.values[h], *grid) - base)
         assert scan.statistic[h] == pytest.approx(exact, abs=2e-3)
 
@@ -130,9 +133,24 @@ def test_tiny_samples_converge_or_say_why(tmp_path):
     study = simmi.run(scenario(sample__n=30, replications=150), out=tmp_path, jobs=1)
     assert 0 < study.summary["failed"].min() < 100
     reasons = study.failures["reason"].repeat(study.failures["count"])
-    assert reasons.str.contains("diverges|is zero|do not bound").mean() > 0.9
+    assert reasons.str.contains("diverges|is zero|do not bound").all()
     rows = study.load().dropna(subset="statistic")
     assert rows["boundary"].any() and (rows["statistic"] >= 0).all()
+
+
+def test_an_analysis_fits_m0_on_one_thread(monkeypatch):
+    """As a simulation does, so that the two agree to the last bit."""
+    threads_in_use = []
+    starting_values = BinaryModel.starting_values
+
+    def spying(model):
+        threads_in_use.extend(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return starting_values(model)
+
+    monkeypatch.setattr(BinaryModel, "starting_values", spying)
+    with threadpool_limits(2, "blas"):
+        simmi.analyze(PAPER_DATA, group="group", method="raykov-bh")
+    assert set(threads_in_use) == {1}
 
 
 def test_m2_against_the_full_table():

@@ -32,7 +32,7 @@ def wlsmv_by_group(model: BinaryModel) -> list[dict[str, Any]]:
             fit["failure"] = str(failure)
         else:
             # Each factor points as it does in the whole sample, whose majority may not be this group's.
-            signs = signs_to_follow(model.reversed, fit["loadings"])
+            signs = signs_to_follow(model.reversed, np.nan_to_num(fit["loadings"]))
             fit["loadings"] = own_loadings(fit["loadings"] * signs, model.spec.loads)
             fit["factor_correlations"] = fit["factor_correlations"] * np.outer(signs, signs)
         fits.append(fit)

@@ -84,7 +84,7 @@ def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], met
         mantel_haenszel=beside.mantel_haenszel,
         single_group_wls=beside.single_group_wls,
         ladder=beside.ladder,
-        reversed_items=[model.data.items[item] for item in np.flatnonzero(model.reversed)],
+        reversed_items=list(impact.reversed_items(model)),
     )
     if verdict:
         findings = _with_verdict(findings, model, verdict)
@@ -114,16 +114,16 @@ def _with_consequences(findings: Findings, model: Model, verdict: Verdict, m0: f
         final = final_model(model, verdict) if verdict.flagged.any() else m0
     except NoSolution as failure:
         return replace(findings, final={"converged": False, "failure": str(failure)})
+    curves = model.curves(final.solution.values)
     findings = replace(
         findings,
         final=fits.record(model, final, shared=False),
         latent_means=impact.latent_means(model, findings.factors, m0, final),
-        curves=model.curves(final.solution.values),
+        curves=curves,
     )
     flagged_items = np.unique(model.hypotheses(verdict.unit == "item").item[verdict.flagged]).tolist()
     if not flagged_items:
         return findings
-    curves = fits.curves_of(model, final.solution.values)
     effects = impact.item_effects(model, curves, flagged_items)
     return replace(
         findings,

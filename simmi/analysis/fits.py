@@ -40,8 +40,7 @@ def describe(model: Model, solution: Solution) -> Described:
 
 
 def curves_of(model: Model, values: np.ndarray) -> Curves:
-    """The curves of the scores that make up a total: a reversed item is scored the other way."""
-    return model.curves(values).with_reversed(model.reversed)
+    return model.curves(values)
 
 
 def own_loadings(loadings: np.ndarray, loads: np.ndarray) -> np.ndarray:

@@ -14,6 +14,10 @@ from simmi.prediction.selection import SelectionModel, select
 SELECTION_RATIO = 0.25
 
 
+def reversed_items(model: Model) -> tuple[str, ...]:
+    return tuple(model.data.items[item] for item in np.flatnonzero(model.reversed))
+
+
 def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: Described) -> pd.DataFrame:
     focal_groups = model.data.groups[1:]
     table = pd.DataFrame({"group": np.repeat(focal_groups, len(factors)), "factor": factors * len(focal_groups)})
@@ -24,7 +28,7 @@ def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: D
 
 
 def item_effects(model: Model, curves: Curves, flagged_items: list[int]) -> pd.DataFrame:
-    """For each flagged item and focal group. `curves` are those of `fits.curves_of`, here and below."""
+    """For each flagged item and focal group."""
     data = model.data
     rows = []
     for item in flagged_items:
@@ -32,8 +36,9 @@ def item_effects(model: Model, curves: Curves, flagged_items: list[int]) -> pd.D
             # The gap is to the reference group's curve, so that group must have had the item too.
             if model.answered[group, item] and model.answered[0, item]:
                 effect = item_effect(curves, data.sizes.tolist(), item, group)
-                favoured = data.groups[group if effect.difference > 0 else 0]
-                rows.append((data.items[item], data.groups[group], favoured, effect.difference, effect.dmacs))
+                difference = -effect.difference if model.reversed[item] else effect.difference
+                favoured = data.groups[group if difference > 0 else 0]
+                rows.append((data.items[item], data.groups[group], favoured, difference, effect.dmacs))
     return pd.DataFrame(rows, columns=["item", "group", "favours", "expected_score_difference", "dmacs"])
 
 
@@ -49,7 +54,10 @@ def total_score(model: Model, effects: pd.DataFrame) -> pd.DataFrame:
 def selection_model(model: Model, curves: Curves) -> SelectionModel:
     """Selection on the plain sum score, with groups weighted by their sizes."""
     data = model.data
-    return SelectionModel(data.items, data.groups, data.sizes / data.sizes.sum(), np.ones(len(data.items)), curves)
+    group_weights = data.sizes / data.sizes.sum()
+    return SelectionModel(
+        data.items, data.groups, group_weights, np.ones(len(data.items)), curves, reversed_items(model)
+    )
 
 
 def selection(model: Model, curves: Curves) -> pd.DataFrame:

@@ -31,8 +31,8 @@ def matched_verdict(model: BinaryModel, options: Options, test: MatchedTest) -> 
         anchors = common & ~(p < options.level)
         if not options.purify or anchors.tobytes() in tried or np.count_nonzero(anchors) < _FEWEST_ANCHORS:
             break
-    if not df.any():
+    if not np.count_nonzero(df):
         raise NoSolution("the groups have no score in common")
-    if np.isnan(statistic[df > 0]).any():
+    if np.count_nonzero(np.isnan(statistic[df > 0])):
         raise NoSolution("a logistic regression did not converge")
     return Verdict("item", statistic, df.astype(np.int64), p, rejected(p, options))

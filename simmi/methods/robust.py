@@ -59,7 +59,7 @@ def _regress(reference: ItemFit, focal: ItemFit, scale: _Scale) -> _Link:
     n_factors = loadings.shape[1]
     design = np.zeros((2 * n_factors, len(known)))
     by_shift, by_stretch = design[:n_factors], design[n_factors:]
-    by_shift[:, table.thresholds] = loadings[table.item[table.thresholds]].T
+    by_shift[:, table.thresholds] = loadings[table.threshold_items].T
     by_stretch[np.arange(n_factors), table.loadings] = loadings
 
     residuals = bisquare_residuals(design * inverse_errors, differences * inverse_errors)

@@ -18,18 +18,17 @@ def compare(
     projections = projections or [np.eye(n_estimates)] * len(focal)
 
     # All focal groups' differences, end to end. They share the reference's sampling error.
-    rows = np.arange(len(focal) * n_estimates).reshape(len(focal), n_estimates)
     stacked = np.vstack(projections)
-    differences = np.empty(rows.size)
+    differences = np.empty(len(stacked))
     covariance = stacked @ reference.covariance @ stacked.T
-    for fit, projection, group_rows in zip(focal, projections, rows):
-        block = slice(group_rows[0], group_rows[-1] + 1)
+    for number, (fit, projection) in enumerate(zip(focal, projections)):
+        block = slice(number * n_estimates, (number + 1) * n_estimates)
         unprojected = fit.estimates - reference.estimates
         absent = np.isnan(unprojected)
         differences[block] = np.where(absent, np.nan, projection @ np.where(absent, 0.0, unprojected))
         covariance[block, block] += projection @ fit.covariance @ projection.T
 
     tested = model.hypotheses(options.joint)
-    groups, positions = tested.extras.T
-    statistic, df, p = wald_tests(differences, covariance, rows[groups - 1, positions], tested.bounds)
+    rows = np.ravel_multi_index((tested.extras[:, 0] - 1, tested.extras[:, 1]), (len(focal), n_estimates))
+    statistic, df, p = wald_tests(differences, covariance, rows, tested.bounds)
     return Verdict(unit_of(options), statistic, df, p, rejected(p, options), latent_mean)

@@ -2,44 +2,47 @@
 
 import numpy as np
 
-from simmi.kernels.jit import kernel
+from simmi.kernels.coding import RIGHT, WRONG
+from simmi.kernels.jit import inlined, kernel
+
+
+@inlined
+def _centred(answer: int, share: np.float32) -> np.float32:
+    """An answer less its group's mean; 0 if it is missing. Single precision is plenty for a sign."""
+    return np.float32(answer == RIGHT) - share * np.float32(answer >= WRONG)
 
 
 @kernel
 def lowest_item_rest_product(
-    answers: np.ndarray,
-    counts: np.ndarray,
-    segments: np.ndarray,
-    ones: np.ndarray,
-    answered: np.ndarray,
-    loads: np.ndarray,
+    answers: np.ndarray, bounds: np.ndarray, ones: np.ndarray, answered: np.ndarray, loads: np.ndarray
 ) -> float:
     """The lowest within-group sum of products of an item with the total of its factor's other items.
 
-    It is negative only if some item runs against the rest. The first three arrays are those of
-    `patterns.collapse`, the next two those of `patterns.tally`, and `loads` is (items, factors).
+    It is negative only if some item runs against the rest. `answers` is (items, people), `ones` and
+    `answered` are those of `patterns.tally`, and `loads` is (items, factors).
     """
-    n_items, n_factors = loads.shape
-    if_wrong = np.empty(n_items)  # an answer less its group's mean, or 0 off the factor
-    if_right = np.empty(n_items)
-    centred = np.empty(n_items)
     lowest = np.inf
-    for factor in range(n_factors):
-        products = np.zeros(n_items)
-        for group in range(len(segments)):
-            for item in range(n_items):
-                share = ones[group, item] / max(answered[group, item], 1)
-                if_wrong[item] = -share if loads[item, factor] else 0.0
-                if_right[item] = 1 - share if loads[item, factor] else 0.0
-            for pattern in range(segments[group, 1], segments[group, 2]):
-                row = answers[pattern]
-                people = counts[pattern]
-                total = 0.0
-                for item in range(n_items):
-                    centred[item] = (row[item] == 0) * if_wrong[item] + (row[item] == 1) * if_right[item]
-                    total += centred[item]
-                for item in range(n_items):
-                    products[item] += people * centred[item] * (total - centred[item])
-        for item in range(n_items):
-            lowest = min(lowest, products[item])
+    for factor in range(loads.shape[1]):
+        products = np.zeros(len(answers))
+        for group in range(len(bounds) - 1):
+            start = bounds[group]
+            stop = bounds[group + 1]
+            totals = np.zeros(stop - start, np.float32)
+            for item in range(len(answers)):
+                if loads[item, factor]:
+                    share = np.float32(ones[group, item] / max(answered[group, item], 1))
+                    column = answers[item, start:stop]
+                    for person in range(len(column)):
+                        totals[person] += _centred(column[person], share)
+            for item in range(len(answers)):
+                if loads[item, factor]:
+                    share = np.float32(ones[group, item] / max(answered[group, item], 1))
+                    column = answers[item, start:stop]
+                    with_rest = np.float32(0)
+                    for person in range(len(column)):
+                        centred = _centred(column[person], share)
+                        with_rest += centred * (totals[person] - centred)
+                    products[item] += with_rest
+        for product in products:
+            lowest = min(lowest, product)
     return lowest

@@ -1,7 +1,6 @@
 """The multigroup model for binary items, P(y = 1) = F(loading . eta - threshold), on the tuned kernels."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,11 +14,12 @@ from simmi.kernels.classical.keying import lowest_item_rest_product
 from simmi.models.categorical.integration import Integration
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.hypotheses import NO_EXTRAS
-from simmi.models.core.model import ONE_MODEL, with_extras
+from simmi.models.core.model import ONE_MODEL
 from simmi.models.core.solutions import Curvature
 from simmi.models.core.specification import Specification
 
 _ROUGH_TOLERANCE = 0.1  # of the fit that finds starting values
+_WITHIN_REACH = 0.5  # the log-likelihood that a rough fit may be behind, and still be worth finishing
 _COLLAPSED = 0.15  # a loading that falls under this share of its start may have the other sign
 _TOO_STEEP = 1.35  # loadings that grow by this factor, on average, have outgrown the rough fit's nodes
 _CAUTION = 0.8  # loadings from a principal component start this much smaller than is typical
@@ -42,19 +42,6 @@ class BinaryModel(CategoricalModel):
         self.integration = Integration(self.fitted_data, spec, radix)
 
     @property
-    def ones(self) -> np.ndarray:
-        """(groups, items): how many answers are 1."""
-        return self.passed
-
-    @property
-    def k(self) -> int:
-        return self.spec.n_items
-
-    @property
-    def q(self) -> int:
-        return self.spec.n_factors
-
-    @property
     def patterns(self) -> Patterns:
         return self.integration.patterns
 
@@ -69,7 +56,10 @@ class BinaryModel(CategoricalModel):
     def reversed_by_answers(self) -> np.ndarray:
         if self.recoded is not None:
             return self.recoded
-        if lowest_item_rest_product(*self.patterns, self.passed, self.answered, self.spec.loads) >= 0:
+        if (
+            lowest_item_rest_product(self.data.scores, self.data.bounds, self.passed, self.answered, self.spec.loads)
+            >= 0
+        ):
             return np.zeros(self.spec.n_items, bool)
         return super().reversed_by_answers
 
@@ -89,23 +79,26 @@ class BinaryModel(CategoricalModel):
             return self._rough_fit(values)
         return values
 
-    def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
-        slots = with_extras(self.slots, extras)
-        for values in super().other_starts(extras):
-            yield self._rough_fit(values, slots)
-
     def _from_margins(self, template: np.ndarray) -> np.ndarray:
         """As `_from_margins_by` does for M0 with every item as a link, but compiled."""
         return marginal_start(template, self.passed, self.answered, self.spec.n_factors, self.integration.scale)
 
-    def _rough_fit(self, values: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
-        """A cheap climb, with M0's slots unless others are given."""
-        n_parameters = self.n_parameters if slots is None else int(slots.max()) + 1
-        slots = self.slots if slots is None else slots
+    def _rough_fit(self, values: np.ndarray) -> np.ndarray:
+        fitted, _ = self._rough_climb(values, self.slots, self.n_parameters)
+        return fitted
+
+    def _scouted(self, start: np.ndarray, slots: np.ndarray, to_beat: float) -> np.ndarray | None:
+        fitted, loglik = self._rough_climb(start, slots, int(slots.max()) + 1)
+        return fitted if loglik > to_beat - _WITHIN_REACH else None
+
+    def _rough_climb(self, values: np.ndarray, slots: np.ndarray, n_parameters: int) -> tuple[np.ndarray, float]:
+        """On coarse nodes, with a loose tolerance: the values and log-likelihood that it reaches."""
         guide = rough_information(values, self.answered, self.spec.n_factors, self.integration.probit)
         problem = self.integration.rough(values)
-        fitted, _, _ = self._climb(problem, values, guide, slots, n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGH_TOLERANCE)
-        return fitted[0]
+        fitted, loglik, _ = self._climb(
+            problem, values, guide, slots, n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGH_TOLERANCE
+        )
+        return fitted[0], loglik[0]
 
     def _principal_loadings(self) -> np.ndarray:
         """(items, factors): each factor's first principal component within groups, with entries near one in size."""

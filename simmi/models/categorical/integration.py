@@ -15,8 +15,9 @@ from simmi.kernels.categorical.likelihood import BinaryProblem
 from simmi.kernels.categorical.patterns import collapse
 from simmi.kernels.categorical.pruning import with_fewer_tiles
 from simmi.kernels.categorical.resolution import STEEPEST, STEP, demands, doubts
+from simmi.kernels.coding import RADIX_COMPLETE
 from simmi.kernels.vectors.simd import LANES
-from simmi.models.categorical.binary_layout import blocks_for
+from simmi.models.categorical.blocks import blocks_for
 from simmi.models.categorical.quadrature import (
     FINEST,
     MOST_GRID_FACTORS,
@@ -113,7 +114,7 @@ class Integration:
             return False
         # A short test's grid is as fast as bins, unless it has many patterns that bins suit.
         is_short = self._rows.shape[1] <= _SHORT_BLOCKS and len(rule.nodes) <= _SHORT_TILES
-        return not is_short or (self._radix == 2 and patterns_per_group >= _SHORT_PATTERNS)
+        return not is_short or (self._radix == RADIX_COMPLETE and patterns_per_group >= _SHORT_PATTERNS)
 
     def _binned(
         self, problem: BinaryProblem, values: np.ndarray, rule: Rule, width: float, allowed_error: float

@@ -30,7 +30,7 @@ class Layout:
         reference_loadings = entry.loadings[0, 0] if self.spec.has_equal_loadings else entry.loadings[0]
         is_fitted = self._fitted_loads.any(axis=1)
 
-        label.thresholds[:] = np.where(np.take(is_fitted, table.item[table.thresholds]), entry.thresholds[0], FIXED)
+        label.thresholds[:] = np.where(np.take(is_fitted, table.threshold_items), entry.thresholds[0], FIXED)
         label.loadings[:] = np.where(self._fitted_loads, reference_loadings, FIXED)
         label.means[1:] = entry.means[1:]
         label.spreads[:] = np.where(np.tri(self.spec.n_factors, dtype=bool), entry.spreads, FIXED)

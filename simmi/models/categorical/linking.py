@@ -88,7 +88,7 @@ def _derivative_products(
     slopes = parts.loadings @ parts.spreads
     response_sds = np.sqrt(1 + (slopes**2).sum(axis=-1))
     response_means = (parts.loadings * parts.means[:, None]).sum(axis=-1)
-    owners = table.item[table.thresholds]
+    owners = table.threshold_items
     thresholds = (parts.thresholds - response_means[:, owners]) / response_sds[:, owners]
 
     # Each item's correlations with a few items of every factor say all that the whole matrix does.

@@ -18,6 +18,8 @@ from simmi.models.families.categorical import LOGITS_PER_UNIT
 
 CERTAIN = 40.0  # a threshold that settles the answer
 _FLATTENING = 1.3  # a typical trait's spread makes marginal log odds this much smaller than conditional ones
+_STEEP = 4  # times a typical loading
+_NARROW = 0.3  # a starting SD, for a maximum at which a group barely varies
 _PATTERNS_AT_A_TIME = 10_000
 
 # Boundaries.
@@ -64,7 +66,7 @@ class CategoricalModel(Model):
     @cached_property
     def _means_as_fitted(self) -> np.ndarray:
         """(groups, items), with 0 where there are no answers. A score is the number of thresholds passed."""
-        owners = self.table.item[self.table.thresholds]
+        owners = self.table.threshold_items
         return self.passed @ (owners[:, None] == np.arange(self.spec.n_items)) / np.maximum(self.answered, 1)
 
     def item_means(self) -> np.ndarray:
@@ -102,7 +104,7 @@ class CategoricalModel(Model):
         estimates = self.estimates(values)
         discriminations = estimates.discriminations
         with np.errstate(divide="ignore", invalid="ignore"):
-            difficulties = estimates.thresholds / discriminations[..., self.table.item[self.table.thresholds]]
+            difficulties = estimates.thresholds / discriminations[..., self.table.threshold_items]
         return {
             "loadings": estimates.loadings,
             "thresholds": self._by_item(estimates.thresholds),
@@ -135,28 +137,53 @@ class CategoricalModel(Model):
     # Starting values.
 
     def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
-        """From the margins, with the groups linked by the items that are not freed.
-
-        A freed loading is tried with either sign. For M0, each item of a thin link is tried as the only link.
-        """
+        """From the margins, each aimed at a kind of maximum that a climb from M0 can miss."""
         slots = with_extras(self.slots, extras)
         items = np.arange(self.spec.n_items)
         is_tied = ~np.isin(items, self.table.item[extras[:, 1]])
         template = self._keyed_template()
-        yield self._from_margins_by(is_tied, template, slots)
-        freed_loadings = extras[self.table.kind[extras[:, 1]] == "loading"]
-        if len(freed_loadings):
-            template[freed_loadings[:, 0], freed_loadings[:, 1]] *= -1
-            yield self._from_margins_by(is_tied, template, slots)
+
+        # The groups are linked by the items that are not freed.
+        plain = self._from_margins_by(is_tied, template, slots)
+        yield plain
+
+        groups, positions = extras[self.table.kind[extras[:, 1]] == "loading"].T
+        if len(groups):
+            # A freed loading has the other sign.
+            opposite = template.copy()
+            opposite[groups, positions] *= -1
+            yield self._from_margins_by(is_tied, opposite, slots)
+            # The reference group's is so steep that the tied threshold barely matters there.
+            steep = plain.copy()
+            steep[:, positions] *= _STEEP
+            steep[groups, positions] = plain[groups, positions]
+            yield steep
+
+        # M0 follows one item of a thin link.
         if not len(extras):
             for item in self.thin_link:
                 yield self._from_margins_by(items == item, template, slots)
+
+        # The latent means alone explain the groups' differences.
+        if len(self.data.groups) > 1 and not self.spec.has_equal_loadings:
+            yield self._from_margins_by(is_tied, self._differences_template(), slots)
 
     def _keyed_template(self) -> np.ndarray:
         """The layout's starting values, with negative loadings for the items that seem reversed."""
         template = self.layout.start.copy()
         if not self.spec.has_equal_loadings:
             template[:, self.table.loadings[self.reversed_by_answers]] *= -1
+        return template
+
+    def _differences_template(self) -> np.ndarray:
+        """Loadings in proportion to the last group's differences from the reference, and narrow focal groups."""
+        template = self.layout.start.copy()
+        parts = self.table.split(template)
+        differences = self._means_as_fitted[-1] - self._means_as_fitted[0]
+        is_compared = self.usable[-1] & self.usable[0] & (differences != 0)
+        if is_compared.any():
+            parts.loadings[:, is_compared] *= differences[is_compared, None] / np.abs(differences[is_compared]).max()
+        parts.spreads[1:] *= _NARROW
         return template
 
     def _from_margins_by(self, links: np.ndarray, template: np.ndarray, slots: np.ndarray) -> np.ndarray:
@@ -166,7 +193,7 @@ class CategoricalModel(Model):
         """
         values = template.copy()
         parts = self.table.split(values)
-        owners = self.table.item[self.table.thresholds]
+        owners = self.table.threshold_items
         answered = self.answered[:, owners]
         log_odds = np.log((self.passed + 0.5) / (answered - self.passed + 0.5))
         predictors = log_odds * _FLATTENING / LOGITS_PER_UNIT[self.spec.link]
@@ -200,11 +227,9 @@ class CategoricalModel(Model):
 
     def _boundary(self, values: np.ndarray, is_m0: bool) -> str:
         limit = self._steepest_allowed(is_m0)
+        if self.spec.n_factors == 1 and self._is_plainly_inside(values, limit):
+            return ""
         parts = self.table.split(values)
-        if self.spec.n_factors == 1:  # the usual case, quickly
-            sizes = [abs(spread) for spread in parts.spreads.ravel().tolist()]
-            if min(sizes) > _NO_SPREAD * max(sizes) and np.abs(parts.loadings).max() * max(sizes) <= limit:
-                return ""
         slopes = np.abs(parts.loadings @ parts.spreads)
         sds = np.linalg.norm(parts.spreads, axis=2)
         if slopes.max() > limit:
@@ -219,6 +244,12 @@ class CategoricalModel(Model):
                 if (np.abs(cholesky.diagonal()) < _NOTHING_OF_ITS_OWN * group_sds).any():
                     return f"the factors are perfectly correlated in group {label}"
         return ""
+
+    def _is_plainly_inside(self, values: np.ndarray, limit: float) -> bool:
+        """The usual case with one factor. Plain floats are faster than arrays this small."""
+        sds = list(map(abs, values[:, self.table.spreads.item()].tolist()))
+        largest_loading = max(map(abs, values.take(self.table.loadings, axis=1).ravel().tolist()))
+        return min(sds) > _NO_SPREAD * max(sds) and largest_loading * max(sds) <= limit
 
     def _name(self, group: int, position: int, shared: bool) -> str:
         kind = self.table.kind[position]

@@ -65,7 +65,7 @@ def binary_model(data: Responses, spec: Specification) -> BinaryModel:
     if spec.has_equal_loadings and np.count_nonzero(model.reversed_by_answers):
         model = BinaryModel(data, spec, recoded=model.reversed_by_answers)
     both_answers_seen = model.passed * (model.answered - model.passed)
-    if both_answers_seen.all():
+    if np.count_nonzero(both_answers_seen) == both_answers_seen.size:
         return model
     held = model.usable & (both_answers_seen == 0)
     n_varying = (model.usable & ~held).any(axis=0).sum()

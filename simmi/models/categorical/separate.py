@@ -27,7 +27,7 @@ class ItemFit(NamedTuple):
         table = self.table
         change = np.eye(len(self.estimates))
         change[table.loadings, table.loadings] = 1 / sd
-        change[table.thresholds[:, None], table.loadings[table.item[table.thresholds]]] = mean / sd
+        change[table.thresholds[:, None], table.loadings[table.threshold_items]] = mean / sd
         absent = np.isnan(self.estimates)
         estimates = np.where(absent, np.nan, change @ np.where(absent, 0.0, self.estimates))
         return ItemFit(estimates, change @ self.covariance @ change.T, table)

@@ -10,6 +10,7 @@ import numpy as np
 
 from simmi.data.responses import Patterns, Responses
 from simmi.errors import NoSolution, listing
+from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, SERVED
 from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.kernels.fitting.constraints import efficient_scores, newton_step
 from simmi.kernels.fitting.optimiser import CONVERGED, maximise
@@ -24,7 +25,9 @@ from simmi.models.diagnostics.effects import Curves
 ONE_MODEL = np.zeros(2, np.int64)  # the bounds of one model with no extras
 
 # What a quick fit still needs: nothing, another on a problem made around it, or the careful `solve`.
-ACCEPT, REFIT, SOLVE = range(3)
+ACCEPT = SERVED
+REFIT = NEEDS_OWN_NODES
+SOLVE = NEEDS_CAREFUL_FIT
 
 _MOST_REFITS = 3
 _MOST_CLIMBS = 20  # in one `solve`
@@ -132,6 +135,10 @@ class Model(ABC):
         """The problem made faster, for fits that stay near these values."""
         return problem
 
+    def _scouted(self, start: np.ndarray, slots: np.ndarray, to_beat: float) -> np.ndarray | None:
+        """Where a cheap climb from `start` ends; or None if that is far below the log-likelihood `to_beat`."""
+        return start
+
     def _needs(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
         """`ACCEPT`, `REFIT` or `SOLVE` for each of several quick fits, on a problem made around `centre`."""
         return np.where(statuses == CONVERGED, ACCEPT, SOLVE)
@@ -237,7 +244,10 @@ class Model(ABC):
         best = self.solve(start, slots, is_m0)
         if best.trouble or (self.thin_link and (is_m0 or self._frees_thin_link(extras))):
             for other_start in self.other_starts(extras):
-                rival = self.solve(other_start, slots, is_m0)
+                scouted = self._scouted(other_start, slots, best.height)
+                if scouted is None:
+                    continue
+                rival = self.solve(scouted, slots, is_m0)
                 if rival.improves_on(best, self.tolerance):
                     best = rival
         return best

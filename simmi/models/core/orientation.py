@@ -23,7 +23,7 @@ def direction(loadings: Sequence[float]) -> int:
 
 def directions(loadings: np.ndarray) -> np.ndarray:
     """(..., factors): the `direction` of each factor in (..., items, factors) loadings. NaN has no vote."""
-    votes = np.sign(np.nan_to_num(loadings.real))
+    votes = (loadings.real > 0).astype(int) - (loadings.real < 0)
     first_voter = (votes != 0).argmax(axis=-2, keepdims=True)
     first_vote = np.take_along_axis(votes, first_voter, axis=-2).squeeze(-2)
     majority = votes.sum(axis=-2)
@@ -32,7 +32,7 @@ def directions(loadings: np.ndarray) -> np.ndarray:
 
 def signs_to_follow(reversed_items: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """What to multiply each factor of (items, factors) loadings by, for the marked items to be the negative ones."""
-    agreement = np.where(reversed_items, -1, 1) @ np.nan_to_num(loadings)
+    agreement = np.where(reversed_items, -1.0, 1.0) @ loadings
     return np.where(agreement < 0, -1, 1)
 
 

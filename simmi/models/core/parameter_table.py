@@ -49,9 +49,14 @@ class ParameterTable:
     def n_parameters(self) -> int:
         return int(self.ties.max()) + 1
 
+    @cached_property
+    def threshold_items(self) -> np.ndarray:
+        """The item of each of `thresholds`."""
+        return self.item[self.thresholds]
+
     def thresholds_of(self, item: int) -> np.ndarray:
         """The positions of an item's thresholds, or of its intercept."""
-        return self.thresholds[self.item[self.thresholds] == item]
+        return self.thresholds[self.threshold_items == item]
 
     def positions_of(self, parameter: Parameter) -> np.ndarray:
         if parameter.kind == "loading":

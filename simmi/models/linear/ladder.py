@@ -62,7 +62,7 @@ class Rung:
 
     @property
     def admissible(self) -> bool:
-        parts = split(self.fit.values)
+        parts = split(self.model.table, self.fit.values)
         lowest_variance = min(parts.residual_variances.min(), parts.factor_variance.min())
         return bool(lowest_variance >= 0 and not self.fit.trouble)
 
@@ -122,7 +122,7 @@ def _fit(base: LinearModel, name: str) -> Rung:
         model.table = _with_reliability_held(model.table)
 
     start = model.starting_values()
-    parts = split(start)
+    parts = split(model.table, start)
     means = base.problem.means
     if "intercepts" not in constraints.equal:
         parts.intercepts[:] = means
@@ -137,7 +137,7 @@ def _fit(base: LinearModel, name: str) -> Rung:
 def _with_reliability_held(table: ParameterTable) -> ParameterTable:
     """A lone predictor's reliability is unknown in case two. Any value fits equally well, so it keeps its start."""
     labels = table.ties.copy()
-    split(labels).residual_variances[:, 1] = FIXED
+    split(table, labels).residual_variances[:, 1] = FIXED
     return table.tied_by(labels)
 
 

@@ -1,9 +1,8 @@
 """The multigroup one-factor model for continuous indicators: x = intercept + loading * eta + error."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,20 +34,13 @@ class LinearValues(NamedTuple):
     offsets: np.ndarray
 
 
-def split(values: np.ndarray) -> LinearValues:
-    return LinearValues(*[values[..., run] for run in _runs(values.shape[-1])])
+def split(table: ParameterTable, values: np.ndarray) -> LinearValues:
+    return LinearValues(*[values[..., run] for run in _runs(table)])
 
 
-@cache
-def _runs(n_positions: int) -> list[slice]:
-    """Where the fields of `LinearValues` lie, in the table that has this many positions."""
-
-    def table_of(n_items: int) -> ParameterTable:
-        return fixed_table(Specification(n_items, "linear"), 1)
-
-    table = table_of(
-        bisect_left(range(n_positions), n_positions, lo=1, key=lambda n_items: len(table_of(n_items).kind))
-    )
+@lru_cache(maxsize=256)
+def _runs(table: ParameterTable) -> list[slice]:
+    """Where the fields of `LinearValues` lie."""
     parts = (table.thresholds, table.loadings, table.means, table.spreads, *table.further.values())
     return [run_of(positions) for positions in parts]
 
@@ -59,12 +51,12 @@ def linear_table(spec: Specification, n_groups: int, equal: tuple[str, ...], fre
     offsets free outside the reference group. Both name fields of `LinearValues`."""
     table = fixed_table(spec, n_groups)
     labels = table.ties.copy()
-    for name, label, entry in zip(LinearValues._fields, split(labels), split(table.entry_numbers())):
+    for name, label, entry in zip(LinearValues._fields, split(table, labels), split(table, table.entry_numbers())):
         if name in ITEM_PARAMETERS:
             label[:] = entry[0] if name in equal else entry
         elif name in free:
             label[1:] = entry[1:]
-    split(labels).offsets[:, 0] = FIXED  # the criterion is unbiased
+    split(table, labels).offsets[:, 0] = FIXED  # the criterion is unbiased
     return table.tied_by(labels)
 
 
@@ -82,7 +74,6 @@ class LinearModel(Model):
 
     def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)
-        self.k = spec.n_items
         self.centre, self.scale, means, covariances = group_moments(data.scores, data.bounds)
         sizes = data.sizes
         self.answered = sizes[:, None].repeat(spec.n_items, axis=1)
@@ -112,14 +103,15 @@ class LinearModel(Model):
 
     def in_own_units(self, values: np.ndarray) -> LinearValues:
         """Estimates from (..., groups, positions) values, with offsets added in and the factor oriented."""
-        parts = split(values)
+        parts = split(self.table, values)
         mean = parts.factor_mean
         if self.problem.equal_regressions:
             mean = (parts.loadings * parts.offsets / parts.residual_variances).sum(axis=-1, keepdims=True)
+        signs = self._signs(parts.loadings)
         return LinearValues(
             self.centre + self.scale * (parts.intercepts + parts.offsets),
-            self.scale * parts.loadings * self._signs(parts.loadings),
-            mean * self._signs(parts.loadings),
+            self.scale * parts.loadings * signs,
+            mean * signs,
             parts.factor_variance,
             self.scale**2 * parts.residual_variances,
             self.scale * parts.offsets,
@@ -128,7 +120,7 @@ class LinearModel(Model):
     def _signs(self, loadings: np.ndarray) -> np.ndarray:
         """(..., groups, 1). If loadings are tied, all groups follow the reference."""
         signs = directions(loadings[..., None])
-        ties = split(self.slots).loadings
+        ties = split(self.table, self.slots).loadings
         return signs[..., :1, :] if (ties == ties[0]).all() else signs
 
     def quantities(self, values: np.ndarray) -> dict[str, np.ndarray]:
@@ -172,7 +164,7 @@ class LinearModel(Model):
         roots, vectors = np.linalg.eigh(self.pooled_covariance)
         loadings = vectors[:, -1] * math.sqrt(max(roots[-1] - roots[:-1].mean(), _LEAST_COMMON_VARIANCE))
         values = np.zeros(self.slots.shape)
-        parts = split(values)
+        parts = split(self.table, values)
         parts.intercepts[:] = means[0]
         parts.loadings[:] = loadings
         parts.factor_variance[:] = 1.0
@@ -184,7 +176,7 @@ class LinearModel(Model):
     def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
         """With the groups linked by the indicators that are not freed, and freed intercepts that fit the means."""
         values = self.starting_values()
-        parts = split(values)
+        parts = split(self.table, values)
         linking = parts.loadings[0].copy()
         linking[self.table.item[extras[:, 1]]] = 0
         if not len(extras) or not linking.any():
@@ -192,7 +184,7 @@ class LinearModel(Model):
         means = self.problem.means
         parts.factor_mean[:, 0] = (means - means[0]) @ linking / (linking @ linking)
         suited = values.copy()
-        split(suited).intercepts[:] = means - parts.loadings * parts.factor_mean
+        split(self.table, suited).intercepts[:] = means - parts.loadings * parts.factor_mean
         groups, positions = extras.T
         values[groups, positions] = suited[groups, positions]
         yield values

@@ -5,9 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from simmi.models.core.parameter_table import Parts, fixed_table
-from simmi.models.core.specification import Specification
-
 # The cost model's constants come from timing `kernels.categorical.likelihood`. The unit is one pattern's
 # use of one table row.
 _ROW_COST_PER_ROOT_ITEM = 3  # of filling a row, with one factor
@@ -41,8 +38,3 @@ def blocks_for(n_items: int, n_factors: int, radix: int, group_size: int) -> np.
     largest = (_LARGEST_BLOCK if n_factors <= 2 else _LARGEST_BLOCK_MANY_NODES)[radix]
     sizes = block_sizes(min(range(math.ceil(n_items / largest), n_items + 1), key=cost))
     return np.vstack([[0, 0], np.column_stack([sizes.cumsum(), (radix**sizes).cumsum()])])
-
-
-def split(values: np.ndarray, n_items: int, n_factors: int) -> Parts:
-    """`ParameterTable.split` of a binary model, for a caller that has no table."""
-    return fixed_table(Specification(n_items, factors=((),) * n_factors), 1).split(values)
