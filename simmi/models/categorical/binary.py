@@ -15,7 +15,7 @@ from simmi.models.categorical.integration import Integration
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.hypotheses import NO_EXTRAS
 from simmi.models.core.model import ONE_MODEL
-from simmi.models.core.solutions import Curvature
+from simmi.models.core.solutions import UNCONVERGED, Curvature, Solution
 from simmi.models.core.specification import Specification
 
 _ROUGH_TOLERANCE = 0.1  # of the fit that finds starting values
@@ -87,9 +87,18 @@ class BinaryModel(CategoricalModel):
         fitted, _ = self._rough_climb(values, self.slots, self.n_parameters)
         return fitted
 
-    def _scouted(self, start: np.ndarray, slots: np.ndarray, to_beat: float) -> np.ndarray | None:
-        fitted, loglik = self._rough_climb(start, slots, int(slots.max()) + 1)
-        return fitted if loglik > to_beat - _WITHIN_REACH else None
+    def _scouted(self, start: np.ndarray, to_beat: Solution) -> np.ndarray | None:
+        fitted, loglik = self._rough_climb(start, to_beat.slots, int(to_beat.slots.max()) + 1)
+        if loglik > to_beat.height or self.thin_link:  # a thin link has too many maxima to judge by a rough fit
+            return fitted
+        # A lower fit whose steepest item is the same is on its way to the same place.
+        is_retracing = to_beat.trouble != UNCONVERGED and self._steepest(fitted) == self._steepest(to_beat.values)
+        return fitted if loglik > to_beat.height - _WITHIN_REACH and not is_retracing else None
+
+    def _steepest(self, values: np.ndarray) -> int:
+        """The item with the largest slope in any group."""
+        parts = self.table.split(values)
+        return int(np.abs(parts.loadings @ parts.spreads).max(axis=(0, 2)).argmax())
 
     def _rough_climb(self, values: np.ndarray, slots: np.ndarray, n_parameters: int) -> tuple[np.ndarray, float]:
         """On coarse nodes, with a loose tolerance: the values and log-likelihood that it reaches."""

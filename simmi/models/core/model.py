@@ -135,8 +135,8 @@ class Model(ABC):
         """The problem made faster, for fits that stay near these values."""
         return problem
 
-    def _scouted(self, start: np.ndarray, slots: np.ndarray, to_beat: float) -> np.ndarray | None:
-        """Where a cheap climb from `start` ends; or None if that is far below the log-likelihood `to_beat`."""
+    def _scouted(self, start: np.ndarray, to_beat: Solution) -> np.ndarray | None:
+        """Where a cheap climb from `start` ends; or None if it shows no sign of beating that fit of the same model."""
         return start
 
     def _needs(self, problem: Any, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -244,7 +244,7 @@ class Model(ABC):
         best = self.solve(start, slots, is_m0)
         if best.trouble or (self.thin_link and (is_m0 or self._frees_thin_link(extras))):
             for other_start in self.other_starts(extras):
-                scouted = self._scouted(other_start, slots, best.height)
+                scouted = self._scouted(other_start, best)
                 if scouted is None:
                     continue
                 rival = self.solve(scouted, slots, is_m0)

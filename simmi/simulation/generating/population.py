@@ -9,13 +9,10 @@ import numpy as np
 
 from simmi.models.core.orientation import direction
 from simmi.models.diagnostics.effects import Curves, discriminations, item_effect
-from simmi.models.families.catalogue import FAMILIES
 from simmi.models.families.family import TrueItems
 from simmi.simulation.generating.item_values import is_random, item_values
 from simmi.simulation.scenarios.settings import Settings, item_sets
 
-DEFAULT_LOADINGS = {name: family.default_loadings for name, family in FAMILIES.items()}
-DEFAULT_THRESHOLDS = FAMILIES["binary"].default_locations
 DIF_SIZES = ("threshold", "loading", "difficulty", "discrimination_ratio", "intercept")
 _ROUNDING = 1e-12  # parameters this close are equal
 
