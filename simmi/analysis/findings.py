@@ -1,16 +1,20 @@
 """The results of one analysis."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from simmi.analysis.adequacy import Adequacy
 from simmi.data.reader import Reading
 from simmi.methods.catalogue import Method
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
 
 _OPTIONAL_TABLES = (
+    "item_summary",
+    "item_by_group",
     "decisions",
     "rivals",
     "latent_means",
@@ -33,6 +37,10 @@ class Findings:
     tests: pd.DataFrame  # the paper's Table 1
     m0: dict[str, Any]
     failure: str | None = None  # why there is no verdict
+    item_summary: pd.DataFrame = field(default_factory=pd.DataFrame)
+    item_by_group: pd.DataFrame = field(default_factory=pd.DataFrame)
+    baseline: Adequacy | None = None
+    chance_of_dif: float = math.nan  # that any parameter is biased, by the default method
     decisions: pd.DataFrame = field(default_factory=pd.DataFrame)  # the method's own tests
     rivals: pd.DataFrame = field(default_factory=pd.DataFrame)
     estimates: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -66,6 +74,8 @@ class Findings:
             "failure": self.failure,
             "flagged_items": self.flagged_items,
             "reversed_items": self.reversed_items,
+            "chance_of_dif": self.chance_of_dif,
+            "baseline": self.baseline and self.baseline.record(),
             **self.reading.to_dict(),
             "model": self._model_record(),
             "m0": self.m0,
@@ -83,6 +93,7 @@ class Findings:
         return {
             "type": spec.model.upper() if spec.model[0].isdigit() else spec.model,  # 2PL, but linear
             "link": None if spec.family.is_continuous else spec.link,
+            "guessing": spec.guessing,
             "n_factors": spec.n_factors,
             "factors": self.factors,
             "item_factor": spec.loads.argmax(axis=1) if one_factor_each else [row.nonzero()[0] for row in spec.loads],

@@ -8,7 +8,6 @@ import pandas as pd
 from simmi.models.categorical.estimates import parameter_covariance, standard_errors
 from simmi.models.core.model import Model
 from simmi.models.core.solutions import Solution
-from simmi.models.diagnostics.effects import Curves
 
 _LATENT = ("latent_means", "latent_covariances")
 _NEVER_TIED = (*_LATENT, "residual_variances")  # M0 lets these differ between groups
@@ -37,10 +36,6 @@ def describe(model: Model, solution: Solution) -> Described:
     quantities = model.quantities(values)
     estimates = {name: array if name in _LATENT else blanked(array) for name, array in quantities.items()}
     return Described(solution, covariance, estimates, {name: errors_of(name) for name in estimates})
-
-
-def curves_of(model: Model, values: np.ndarray) -> Curves:
-    return model.curves(values)
 
 
 def own_loadings(loadings: np.ndarray, loads: np.ndarray) -> np.ndarray:

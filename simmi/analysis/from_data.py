@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.analysis import fits
-from simmi.analysis.examine import final_model, names_of, prepared
+from simmi.analysis.decision import decide
+from simmi.analysis.examine import prepared
 from simmi.analysis.impact import selection_model
-from simmi.analysis.scan_table import labels
+from simmi.analysis.scan_table import labels, names_of
 from simmi.data.binary_items import NoBinaryItems
 from simmi.data.reader import Reading, ReadingOptions, read_responses
 from simmi.data.roles import ColumnOrValues
@@ -18,7 +19,7 @@ from simmi.methods.verdict import Verdict
 from simmi.models.core.model import Model
 from simmi.models.core.specification import Specification, check
 from simmi.models.diagnostics.effects import Curves
-from simmi.prediction.selection import SelectionModel
+from simmi.prediction.selection_model import SelectionModel
 
 _DRAWS = 400  # ten fall beyond each end of a 95% interval
 
@@ -47,16 +48,18 @@ def read_with_model(
             raise
         return read_with_model(source, group, "linear", link, options)
     spec = Specification(len(reading.responses.items), chosen, (link or "logit").lower())
-    check(spec, len(reading.responses.groups))
+    check(spec)
     return reading, spec
 
 
 def stepwise_fit(reading: Reading, spec: Specification) -> StepwiseFit:
     """The default method's verdict, and the model that allows for it."""
     model = prepared(reading, spec)
+    decision = decide(model, method_named("stepwise", spec))
+    if decision.verdict is None:
+        raise InputError(f"the model cannot be fitted: {decision.failure}")
     try:
-        verdict = method_named("stepwise", spec).decide(model)
-        return StepwiseFit(model, verdict, final_model(model, verdict))
+        return StepwiseFit(model, decision.verdict, decision.final_model())
     except NoSolution as failure:
         raise InputError(f"the model cannot be fitted: {failure}") from None
 
@@ -70,7 +73,7 @@ def fitted_selection(reading: Reading, spec: Specification) -> FittedSelection:
         )
     parameters = labels(model, ("",))
     return FittedSelection(
-        test=selection_model(model, fits.curves_of(model, final.solution.values)),
+        test=selection_model(model, model.curves(final.solution.values)),
         draws=_parameter_draws(model, final),
         flagged=tuple(names_of(parameters[verdict.flagged])),
     )
@@ -81,7 +84,7 @@ def _parameter_draws(model: Model, fit: fits.Described) -> list[Curves]:
     slots = fit.solution.slots  # each value's place among the free parameters; negative if it is fixed
     random = np.random.default_rng(0)
     errors = random.multivariate_normal(np.zeros(len(fit.covariance)), fit.covariance, _DRAWS, method="eigh")
-    draws = [fits.curves_of(model, fit.solution.values + np.where(slots >= 0, error[slots], 0)) for error in errors]
+    draws = [model.curves(fit.solution.values + np.where(slots >= 0, error[slots], 0)) for error in errors]
     return [curves for curves in draws if _has_positive_variances(curves)]
 
 

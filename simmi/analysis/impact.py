@@ -1,4 +1,4 @@
-"""Whether the flagged bias matters: to the groups' means, to each item, to the total score and to selection.
+"""Whether the flagged bias matters: to each item, and to selection.
 
 Throughout, a reversed item is scored the other way, so that a higher score means more of the trait.
 """
@@ -6,25 +6,16 @@ Throughout, a reversed item is scored the other way, so that a higher score mean
 import numpy as np
 import pandas as pd
 
-from simmi.analysis.fits import Described
 from simmi.models.core.model import Model
 from simmi.models.diagnostics.effects import Curves, item_effect
-from simmi.prediction.selection import SelectionModel, select
+from simmi.prediction.selection import select
+from simmi.prediction.selection_model import SelectionModel
 
 SELECTION_RATIO = 0.25
 
 
 def reversed_items(model: Model) -> tuple[str, ...]:
     return tuple(model.data.items[item] for item in np.flatnonzero(model.reversed))
-
-
-def latent_means(model: Model, factors: tuple[str, ...], m0: Described, final: Described) -> pd.DataFrame:
-    focal_groups = model.data.groups[1:]
-    table = pd.DataFrame({"group": np.repeat(focal_groups, len(factors)), "factor": factors * len(focal_groups)})
-    for name, fit in (("before", m0), ("after", final)):
-        table[name] = fit.estimates["latent_means"][1:].ravel()
-        table[f"{name}_se"] = fit.errors["latent_means"][1:].ravel()
-    return table
 
 
 def item_effects(model: Model, curves: Curves, flagged_items: list[int]) -> pd.DataFrame:
@@ -37,18 +28,11 @@ def item_effects(model: Model, curves: Curves, flagged_items: list[int]) -> pd.D
             if model.answered[group, item] and model.answered[0, item]:
                 effect = item_effect(curves, data.sizes.tolist(), item, group)
                 difference = -effect.difference if model.reversed[item] else effect.difference
+                if not effect.dmacs:  # with several groups, it may differ only in others
+                    continue
                 favoured = data.groups[group if difference > 0 else 0]
                 rows.append((data.items[item], data.groups[group], favoured, difference, effect.dmacs))
     return pd.DataFrame(rows, columns=["item", "group", "favours", "expected_score_difference", "dmacs"])
-
-
-def total_score(model: Model, effects: pd.DataFrame) -> pd.DataFrame:
-    """Each focal group's gap to the reference, over the items that both answered, and the part due to bias."""
-    focal_groups = model.data.groups[1:]
-    means = model.item_means()
-    gaps = np.nansum((means[1:] - means[0]) * np.where(model.reversed, -1, 1), axis=1)
-    bias = effects.groupby("group")["expected_score_difference"].sum().reindex(focal_groups, fill_value=0.0)
-    return pd.DataFrame({"group": focal_groups, "gap": gaps, "due_to_bias": bias.to_numpy()})
 
 
 def selection_model(model: Model, curves: Curves) -> SelectionModel:

@@ -80,3 +80,9 @@ def _farthest(estimates: np.ndarray, groups: tuple[str, ...]) -> str | None:
         return None
     gaps = [abs(centres[group] - np.median(centres[known[known != group]])) for group in known]
     return groups[known[np.argmax(gaps)]]
+
+
+def names_of(table: pd.DataFrame) -> list[str]:
+    """Each row in words, such as 'y3 threshold'."""
+    rows = table.filter(["item", "parameter", "factor"]).itertuples(index=False)
+    return [" ".join(word for word in row if isinstance(word, str)) for row in rows]

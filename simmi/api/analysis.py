@@ -44,6 +44,12 @@ class Analysis(Findings, Shown):
         The items that the method calls biased.
     failure : str or None
         Why there is no verdict, if there is none.
+    item_summary, item_by_group : pandas.DataFrame
+        For each item, and for each item in each group: the size of its bias with an interval, and whom it favours.
+    baseline : Adequacy or None
+        What the verdict found and allowed for besides bias, and how well its model fits.
+    reversed_items : list of str
+        The items that point against their trait.
     tests : pandas.DataFrame
         The scan of single releases against M0: Table 1 of Raykov et al. (2018).
     decisions, rivals : pandas.DataFrame
@@ -146,6 +152,7 @@ def analyze(
     reference: str | float | None = None,
     model: str = "2pl",
     link: str = "logit",
+    guessing: float = 0.0,
     factor: Mapping[str, Names] | Names | None = None,
     method: str | None = None,
     anchors: Names | None = None,
@@ -175,6 +182,8 @@ def analyze(
         The last is for continuous indicators.
     link : {"logit", "probit"}, default "logit"
         For binary items.
+    guessing : float, default 0
+        A fixed lower asymptote for every binary item, in M0 and the scan. The default method finds guessing itself.
     factor : dict or sequence of str, optional
         Each factor's items: ``{"verbal": ["v1", "v2"], ...}`` or ``["verbal=v1,v2", ...]``. The default is one
         factor.
@@ -228,7 +237,7 @@ def analyze(
         output_path(report, _REPORT_SUFFIXES, inputs=[data])
     model = model.lower()
     link = link.lower()
-    specification.check(Specification(3, model, link), 2)  # a mistyped name is refused before a long read
+    specification.check(Specification(3, model, link, guessing=guessing))  # a slip is refused before a long read
     factors = _parse_factors(factor)
     reading = read_responses(
         data,
@@ -244,8 +253,8 @@ def analyze(
     )
     with naming(data):
         item_names = reading.responses.items
-        spec = Specification(len(item_names), model, link, _factor_structure(factors, item_names))
-        specification.check(spec, len(reading.responses.groups))
+        spec = Specification(len(item_names), model, link, _factor_structure(factors, item_names), guessing)
+        specification.check(spec)
         chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
         findings = examine(reading, spec, tuple(factors) or ("trait",), chosen)
     analysis = Analysis(**vars(findings))

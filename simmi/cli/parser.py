@@ -112,6 +112,7 @@ def _analyze(parser: _Parser) -> None:
     add = parser.add_argument
     add("source", metavar="FILE", help="CSV, TSV, Excel, SPSS, Stata or Parquet")
     add("--factor", action="append", metavar="NAME=A,B,...", help="a factor's items; give it once for each")
+    add("--guessing", type=float, metavar="C", help="a fixed lower asymptote for every item, such as 0.25")
     add("--anchors", **_SEVERAL, metavar="NAME", help="items known to be clean, for the anchored method")
     add("--report", metavar="FILE.html", help="write the full report")
     parser.add_shared("--method", "--level", "--json")

@@ -15,10 +15,9 @@ CONTINUOUS = 0  # the number of categories of an indicator that has none
 
 # Stated limits, set above what users bring. Time and memory are measured up to them.
 MOST_ITEMS = 300
-MOST_GROUPS = 50
+MOST_GROUPS = 100
 MOST_FACTORS = 6
 MOST_ANSWERS = 200_000_000  # people x items
-MOST_DIFFERENCES = 10_000  # item parameters x (groups - 1)
 
 
 class Patterns(NamedTuple):

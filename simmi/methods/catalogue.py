@@ -57,7 +57,7 @@ _CATALOGUE = {
     "raykov-bh": _Entry("raykov", _FITTED),
     "raykov-by": _Entry("raykov", _JOINT, adjustment="by"),
     "raykov": _Entry("raykov", _FITTED),
-    "stepwise": _Entry("stepwise", _FITTED),
+    "stepwise": _Entry("stepwise", _JOINT, revision=2),
     "anchored": _Entry("anchored", _FITTED, "anchors"),
     "wald2": _Entry("wald2", _FITTED, "binary"),
     "robust": _Entry("robust", _FITTED, "binary"),
@@ -121,6 +121,8 @@ def method_named(
     entry = _CATALOGUE[base]
     chosen: dict[str, Any] = {}  # by field of `Options`
     for word in words:
+        if base == "stepwise" and word in _ADJUSTMENTS:
+            raise InputError(f"stepwise adjusts no p-values, so leave out +{word}; its level sets how strict it is")
         if word not in entry.options:
             raise InputError(f"{base} has no option '{word}'. {suggestion(word, entry.options or ['(none)'])}")
         field, value = entry.options[word]

@@ -24,8 +24,7 @@ class Verdict(NamedTuple):
     flagged: np.ndarray
     latent_mean: float = np.nan  # of the last group on the first factor, as this method sees it
     boundary: tuple[int, ...] = ()  # entries whose statistic is a limit
-    evidence: np.ndarray | None = None  # from `stepwise`, as is the next: each entry's share of the weight
-    rivals: dict[tuple[int, ...], float] | None = None  # the scores of the sets that had a real fit
+    evidence: np.ndarray | None = None  # the chance that each entry is biased, where the method gives one
     latent_mean_lower: float = np.nan  # with the next, a 95% interval, where the method gives one
     latent_mean_upper: float = np.nan
 

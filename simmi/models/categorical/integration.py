@@ -106,6 +106,7 @@ class Integration:
             _NO_SENTINELS,
             _NO_SPANS,
             rule.tiles,
+            float(self.spec.guessing),
         )
 
     def _bins_pay(self, rule: Rule) -> bool:

@@ -42,6 +42,7 @@ class CategoricalModel(Model):
     def _arrange(self, usable: np.ndarray) -> None:
         """Set up M0 for these (groups, items)."""
         self.usable = usable
+        self.logits_per_unit = LOGITS_PER_UNIT[self.spec.link]
         self.layout = layout_for(self.spec, usable)
         self.table = self.layout.table
         self.thin_link = self.layout.thin_link
@@ -130,6 +131,7 @@ class CategoricalModel(Model):
             estimates.means,
             estimates.covariances,
             self.spec.link,
+            limits=np.full((self.spec.n_items, 2), (self.spec.guessing, 1.0)) if self.spec.guessing else None,
             steps=thresholds - centres[..., None],
             item_family=self.spec.family,
         )

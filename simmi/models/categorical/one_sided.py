@@ -62,7 +62,7 @@ class OneSidedModel(BinaryModel):
 def binary_model(data: Responses, spec: Specification) -> BinaryModel:
     """The plain model, unless reversed items or an item that is constant in a group call for more."""
     model = BinaryModel(data, spec)
-    if spec.has_equal_loadings and np.count_nonzero(model.reversed_by_answers):
+    if spec.has_equal_loadings and not spec.guessing and np.count_nonzero(model.reversed_by_answers):
         model = BinaryModel(data, spec, recoded=model.reversed_by_answers)
     both_answers_seen = model.passed * (model.answered - model.passed)
     if np.count_nonzero(both_answers_seen) == both_answers_seen.size:

@@ -12,9 +12,9 @@ from simmi.data.responses import Patterns, Responses
 from simmi.errors import NoSolution, listing
 from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, SERVED
 from simmi.kernels.classical.testing import likelihood_ratio_tests
-from simmi.kernels.fitting.constraints import efficient_scores, newton_step
+from simmi.kernels.fitting.constraints import newton_step
 from simmi.kernels.fitting.optimiser import CONVERGED, maximise
-from simmi.kernels.subsets import fix_scale
+from simmi.models.baseline.baseline import Baseline, PlainBaseline
 from simmi.models.core.hypotheses import NO_EXTRAS, Hypotheses
 from simmi.models.core.orientation import direction, signs_to_follow
 from simmi.models.core.parameter_table import ParameterTable
@@ -51,6 +51,8 @@ class Model(ABC):
     tolerance: float  # the error allowed in a test statistic, from stopping early
     settled_decrement: float  # a point is a maximum if its Newton decrement is under this,
     settled_move: float  # and its Newton step moves no value by more than this share
+
+    logits_per_unit: float  # a difference of 1 in a threshold or intercept matters about as much as this many logits
 
     table: ParameterTable  # with M0's ties
     answered: np.ndarray  # (groups, items): how many answers there are
@@ -123,6 +125,10 @@ class Model(ABC):
     def loglik_offset(self) -> float:
         """What to add to a log-likelihood to put it in the data's own units."""
         return 0.0
+
+    def baseline(self) -> Baseline:
+        """What the default verdict measures bias from."""
+        return PlainBaseline(self)
 
     def why_untestable(self, item: int) -> str:
         """The reason why a parameter of this item has no test, given that it has none."""
@@ -328,15 +334,6 @@ class Model(ABC):
         releases = self.release(tested.extras, tested.bounds)
         statistic, p = likelihood_ratio_tests(releases.loglik - self.m0.loglik, tested.df)
         return Scan(statistic, tested.df, p, releases)
-
-    def quadratic(self, near: Curvature, tested: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
-        """U and V such that, near that point, freeing the extras S gains U_S' inv(V_SS) U_S in chi-square."""
-        k, q = self.spec.n_items, self.spec.n_factors
-        score, information = efficient_scores(
-            near.gradient, near.information, self.slots, self.n_parameters, tested.extras
-        )
-        fix_scale(score, information, near.values, tested.extras, tested.baselines, k, q)
-        return score + information @ tested.differences(near.values), information
 
 
 def _gain_to_limit(decrement: float, move: float) -> float:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.data.responses import MOST_DIFFERENCES, MOST_FACTORS
+from simmi.data.responses import MOST_FACTORS
 from simmi.errors import InputError, suggestion
 from simmi.models.families.catalogue import families_by_model
 from simmi.models.families.categorical import LINK_CURVES
 from simmi.models.families.family import ItemFamily
 
 LINKS = tuple(LINK_CURVES)
+MOST_GUESSING = 0.6  # above the 0.5 of an item that is true or false
 
 
 class Parameter(NamedTuple):
@@ -29,6 +30,7 @@ class Specification:
     model: str = "2pl"
     link: str = "logit"
     factors: tuple[tuple[int, ...], ...] = ()  # each factor's items, from 0; empty for one factor
+    guessing: float = 0.0  # a fixed lower asymptote, for binary items
 
     @cached_property
     def n_factors(self) -> int:
@@ -61,22 +63,20 @@ class Specification:
 
 
 @lru_cache(maxsize=256)
-def check(spec: Specification, n_groups: int) -> None:
+def check(spec: Specification) -> None:
     """Refuse a model that is unknown, too large or not identified."""
     if spec.model not in families_by_model():
         raise InputError(f"unknown model '{spec.model}'. {suggestion(spec.model, families_by_model())}")
     if spec.link not in LINKS:
         raise InputError(f"unknown link '{spec.link}'. {suggestion(spec.link, LINKS)}")
+    if not 0 <= spec.guessing <= MOST_GUESSING:
+        raise InputError(f"guessing is the chance of a lucky guess, from 0 to {MOST_GUESSING}, not {spec.guessing:g}")
+    if spec.guessing and not spec.family.is_binary:
+        raise InputError(f"guessing is for binary items, not for the {spec.model} model")
     if spec.n_factors > MOST_FACTORS:
         raise InputError(f"{spec.n_factors} factors is past the limit of {MOST_FACTORS}")
     if spec.n_factors > 1 and not spec.family.allows_several_factors:
         raise InputError(f"the {spec.model} model has one factor; analyse each factor's indicators on their own")
-    differences = len(spec.parameters) * (n_groups - 1)
-    if differences > MOST_DIFFERENCES:
-        raise InputError(
-            f"{differences:,} group differences (item parameters x focal groups) is past the limit of "
-            f"{MOST_DIFFERENCES:,}; use fewer items or groups"
-        )
     if spec.n_factors > 1 and not _is_identified(spec):
         raise InputError(
             "the factor model is not identified: give each factor at least two items that load on no other"

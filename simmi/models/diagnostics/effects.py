@@ -12,14 +12,14 @@ _RADIUS = 5  # of the rules, in SDs
 _NO_VARIANCE = 1e-12  # what rounding leaves
 
 
-def _normal_rule(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+def normal_rule(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
     nodes = np.linspace(-_RADIUS, _RADIUS, n_nodes)
     weights = np.exp(-(nodes**2) / 2)
     return nodes, weights / weights.sum()
 
 
-_NODES, _WEIGHTS = _normal_rule(61)
-_SIDE_NODES, _SIDE_WEIGHTS = _normal_rule(15)  # for a second, smaller source of variance
+_NODES, _WEIGHTS = normal_rule(61)
+_SIDE_NODES, _SIDE_WEIGHTS = normal_rule(15)  # for a second, smaller source of variance
 
 
 def discriminations(loadings: np.ndarray) -> np.ndarray:
@@ -62,7 +62,9 @@ class Curves(NamedTuple):
         """The fitted curves if the marked items were scored the other way. A continuous score changes sign."""
         signs = np.where(items, -1, 1)
         steps = None if self.steps is None else np.where(items[:, None], -self.steps[..., ::-1], self.steps)
-        return self._replace(thresholds=self.thresholds * signs, loadings=self.loadings * signs[:, None], steps=steps)
+        limits = None if self.limits is None else np.where(items[:, None], 1 - self.limits[:, ::-1], self.limits)
+        loadings = self.loadings * signs[:, None]
+        return self._replace(thresholds=self.thresholds * signs, loadings=loadings, steps=steps, limits=limits)
 
 
 class Effect(NamedTuple):
@@ -94,6 +96,13 @@ def _predictors(curves: Curves, item: int, group: int) -> _Predictors:
         (by_reference_curve[:, None] + residual_variance**0.5 * _SIDE_NODES).ravel(),
         np.outer(_WEIGHTS, _SIDE_WEIGHTS).ravel(),
     )
+
+
+def score_difference(curves: Curves, item: int, group: int) -> float:
+    """The group's mean score, less what the reference curve would give it."""
+    people = _predictors(curves, item, group)
+    gap = curves.expected(item, people.by_own_curve, group) - curves.expected(item, people.by_reference_curve)
+    return float(gap @ people.weights)
 
 
 def item_effect(curves: Curves, sizes: Sequence[int], item: int, group: int) -> Effect:

@@ -12,6 +12,7 @@ from simmi.errors import NoSolution
 from simmi.models.categorical.binary import BinaryModel
 from simmi.models.categorical.estimates import jacobian
 from simmi.models.categorical.quadrature import rule_for
+from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.fit_indices import chi_square_fit
 from simmi.models.diagnostics.gram import gram
 from simmi.models.families.categorical import LINK_CURVES
@@ -84,7 +85,7 @@ def m2(model: BinaryModel) -> dict[str, float]:
     n_margins = 0
     for group in range(len(model.data.groups)):
         margins = _observed_margins(*model.patterns.of_group(group), model.usable[group])
-        expected, by_coefficient, covariance = _implied(margins, coefficients[group], design, weights, model.spec.link)
+        expected, by_coefficient, covariance = _implied(margins, coefficients[group], design, weights, model.spec)
         derivatives = np.tensordot(by_coefficient, by_parameter[:, group], ([1, 2], [1, 2]))
         columns = np.column_stack([margins.observed - expected, derivatives])
         try:
@@ -116,13 +117,15 @@ def _observed_margins(answers: np.ndarray, counts: np.ndarray, usable: np.ndarra
 
 
 def _implied(
-    margins: _Margins, coefficients: np.ndarray, design: np.ndarray, weights: np.ndarray, link: str
+    margins: _Margins, coefficients: np.ndarray, design: np.ndarray, weights: np.ndarray, spec: Specification
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The model's margins, their derivatives by the (items, 1 + factors) coefficients, and their covariance."""
     first, second = margins.first, margins.second
     predictors = coefficients @ design
-    right = LINK_CURVES[link](predictors)  # (items, nodes)
-    density = np.exp(-(predictors**2) / 2) / np.sqrt(2 * np.pi) if link == "probit" else right * (1 - right)
+    known = LINK_CURVES[spec.link](predictors)  # (items, nodes)
+    density = np.exp(-(predictors**2) / 2) / np.sqrt(2 * np.pi) if spec.link == "probit" else known * (1 - known)
+    density *= 1 - spec.guessing
+    right = spec.guessing + (1 - spec.guessing) * known
     partner = np.where((first != second)[:, None], right[second], 1.0)
     expected = (right[first] * partner) @ weights
 

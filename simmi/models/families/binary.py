@@ -26,7 +26,7 @@ class Binary(CategoricalFamily):
     n_categories = 2
     models = ("2pl", "1pl")
     equal_loading_models = ("1pl",)
-    scenario_keys = (*CategoricalFamily.scenario_keys, "test.guessing", "test.slipping")
+    scenario_keys = (*CategoricalFamily.scenario_keys, "test.guessing", "test.slipping", "analysis.guessing")
 
     def probabilities(self, predictors: np.ndarray, link: str) -> np.ndarray:
         return LINK_CURVES[link](np.concatenate([-predictors, predictors], axis=-1))

@@ -69,6 +69,7 @@ class LinearModel(Model):
     """Fits work on standardised indicators, so that no test depends on their units."""
 
     tolerance = 1e-6
+    logits_per_unit = 2.0  # a logit moves a typical binary item's mean by about half of its SD
     settled_decrement = 1e-7
     settled_move = 1e-3
 

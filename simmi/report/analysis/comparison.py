@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from simmi.analysis.examine import names_of
 from simmi.analysis.findings import Findings
+from simmi.analysis.scan_table import names_of
 from simmi.report.common.wording import in_words, sentences
 
 

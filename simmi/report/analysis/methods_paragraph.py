@@ -65,11 +65,15 @@ def _single_releases(findings: Findings) -> str:
 
 
 def _stepwise_decisions(findings: Findings) -> str:
-    return (
-        "Because that procedure flags invariant items once any item is biased, we based decisions on a "
-        "best-subset search over the released parameters, penalised for the number of tests and confirmed by "
-        "maximum-likelihood fits, which assumes that most items are invariant "
-        f"(level {findings.method.options.level:g})."
+    widened = findings.baseline and findings.baseline.widened
+    return sentences(
+        "Because that procedure flags invariant items once any item is biased, we based decisions on each "
+        "parameter's posterior probability of bias, averaged over all sets of biased items and over the link "
+        "between the groups, assuming that most items are invariant in each group "
+        f"(target false discovery rate {findings.method.options.level:g}).",
+        "That model also allowed for guessing, slipping, non-normal traits and any local dependence."
+        if widened
+        else "",
     )
 
 

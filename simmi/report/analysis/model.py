@@ -13,7 +13,8 @@ def model_name(findings: Findings) -> str:
     kind = _ITEM_MODELS.get(spec.model, spec.model)
     if spec.family.is_continuous:  # it has no link
         return f"{kind} {factors} model"
-    return f"{factors} {kind} {_LINKS[spec.link]} model"
+    asymptote = f" with guessing fixed at {spec.guessing:g}" if spec.guessing else ""
+    return f"{factors} {kind} {_LINKS[spec.link]} model{asymptote}"
 
 
 def fit_of_m0(findings: Findings) -> str:

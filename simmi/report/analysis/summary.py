@@ -4,15 +4,20 @@ import pandas as pd
 
 from simmi.analysis.findings import Findings
 from simmi.analysis.impact import SELECTION_RATIO
+from simmi.analysis.sizes import rule_for
+from simmi.report.analysis.baseline import warning_of_bad_fit
 from simmi.report.analysis.cautions import cautions
 from simmi.report.analysis.comparison import comparison
 from simmi.report.analysis.methods_paragraph import methods_paragraph
 from simmi.report.analysis.model import fit_of_m0, model_name
-from simmi.report.analysis.words import verdict
+from simmi.report.analysis.words import by_importance, verdict
 from simmi.report.common.document import Block, Heading, Lead
 from simmi.report.common.reading import account
 from simmi.report.common.tables import filled
+from simmi.report.common.wording import in_words
 
+_MOST_GROUPS_NAMED = 4
+_ITEM_COLUMNS = ["item", "size", "favours", "effect", "lower", "upper", "evidence"]
 _SCAN_COLUMNS = [
     *["model", "item", "parameter", "factor"],
     *["g2", "chi2", "model_df"],
@@ -41,6 +46,7 @@ def full_report(findings: Findings) -> list[Block]:
         *_opening(findings),
         *_whether_it_matters(findings),
         *_selection(findings),
+        *_each_item(findings),
         *_item_curves(findings),
         *_single_releases(findings, _FULL_SCAN_COLUMNS),
         *_tests_of_method(findings),
@@ -55,27 +61,57 @@ def full_report(findings: Findings) -> list[Block]:
 
 
 def _opening(findings: Findings) -> list[Block]:
-    blocks: list[Block] = [Lead(verdict(findings))]
+    blocks: list[Block] = [Lead(text) for text in (verdict(findings), warning_of_bad_fit(findings)) if text]
+    blocks += [*_items_that_matter(findings), *cautions(findings)]
     if findings.m0["converged"]:
         blocks.append(comparison(findings))
-    return [*blocks, *cautions(findings), f"Model: {model_name(findings)}. {account(findings.reading)}"]
+    return [*blocks, f"Model: {model_name(findings)}. {account(findings.reading)}"]
+
+
+def _items_that_matter(findings: Findings) -> list[Block]:
+    flagged = by_importance(findings)
+    if flagged.empty:
+        return []
+    table = flagged[_ITEM_COLUMNS]
+    if len(findings.reading.responses.groups) > 2:
+        differing = flagged["groups"].map(lambda groups: in_words(groups, _MOST_GROUPS_NAMED))
+        table = table.assign(group=flagged["group"], differs_in=differing)
+    return [table, size_rules(findings)]
+
+
+def size_rules(findings: Findings) -> str:
+    data = findings.reading.responses
+    rules = [
+        f"by {rule.name}, moderate from {rule.moderate:g} and large from {rule.large:g} {rule.scale}"
+        for rule in dict.fromkeys(map(rule_for, data.categories))
+    ]
+    favoured = data.groups[1] if len(data.groups) == 2 else "the group named, where it is surest to be large"
+    return f"Sizes are {'; and '.join(rules)}. An effect, with its 95% interval, is above 0 if it favours {favoured}."
 
 
 def _whether_it_matters(findings: Findings) -> list[Block]:
-    if findings.effects.empty:
+    if findings.latent_means.empty:
         return []
-    latent_means = findings.latent_means
+    latent_means = findings.latent_means.drop(columns=["before_se", "after_se"])
     if len(findings.factors) == 1:
         latent_means = latent_means.drop(columns="factor")
     return [
-        Heading("Does it matter?"),
-        "At equal trait, each flagged item changes the focal group's expected score by:",
-        findings.effects,
-        f"Of the gap to {findings.reference} in the mean total score, this much is due to bias:",
-        findings.total_score,
-        f"Latent means, in SDs of {findings.reference}, before and after allowing for the DIF:",
+        Heading("The gap between the groups"),
+        f"Latent means, in SDs of {findings.reference}, before and after allowing for the DIF. "
+        "The 95% interval includes the doubt about which items are clean.",
         latent_means,
+        f"The gap to {findings.reference} in the mean total score, and the part due to bias with its interval:",
+        findings.total_score,
     ]
+
+
+def _each_item(findings: Findings) -> list[Block]:
+    blocks: list[Block] = []
+    if not findings.item_summary.empty:
+        blocks += [Heading("Each item"), findings.item_summary.drop(columns=["groups", "scale"])]
+    if not findings.effects.empty:
+        blocks += ["At equal trait, each flagged item changes the focal group's expected score by:", findings.effects]
+    return blocks
 
 
 def _selection(findings: Findings) -> list[Block]:
@@ -113,7 +149,7 @@ def _single_releases(findings: Findings, columns: list[str]) -> list[Block]:
 def _tests_of_method(findings: Findings) -> list[Block]:
     """The method's own table, unless the table of single releases already says all that it would."""
     method = findings.method
-    shown_with_releases = method.is_published_procedure or not findings.rivals.empty
+    shown_with_releases = method.is_published_procedure or "evidence" in findings.tests
     if findings.decisions.empty or (shown_with_releases and not method.options.joint):
         return []
     return [Heading(f"The tests of {method.name}"), findings.decisions]

@@ -39,6 +39,7 @@ class Population:
     residual_variances: np.ndarray  # (items,)
     means: np.ndarray  # (groups, factors)
     covariances: np.ndarray  # (groups, factors, factors)
+    background: np.ndarray | float = 0.0  # (groups, items): added to the thresholds, but not counted as bias
 
     @cached_property
     def cholesky_factors(self) -> np.ndarray:
@@ -46,7 +47,8 @@ class Population:
 
     @cached_property
     def items(self) -> TrueItems:
-        return TrueItems(self.thresholds, self.loadings, self.settings.test.link, self.limits, self.residual_variances)
+        thresholds = self.thresholds + self.background
+        return TrueItems(thresholds, self.loadings, self.settings.test.link, self.limits, self.residual_variances)
 
     @cached_property
     def curves(self) -> Curves:
@@ -110,7 +112,8 @@ class _Items(NamedTuple):
 
 def is_drawn(settings: Settings) -> bool:
     """Whether each replication has a population of its own."""
-    return settings.dif.placement == "random" or any(is_random(value) for _, value in settings.test)
+    dif = settings.dif
+    return dif.placement == "random" or dif.background_sd > 0 or any(is_random(value) for _, value in settings.test)
 
 
 def biased_count(settings: Settings) -> int:
@@ -142,7 +145,16 @@ def population_of(settings: Settings, rng: np.random.Generator | None) -> Popula
     means = _by_group(settings.sample.means, shape)
     sds = np.sqrt(_by_group(settings.sample.variances, shape))
     covariances = correlations(settings) * sds[:, :, None] * sds[:, None, :]
-    return Population(settings, items.thresholds, items.loadings, limits, residual_variances, means, covariances)
+    background = _background(settings, rng)
+    return Population(settings, *items, limits, residual_variances, means, covariances, background)
+
+
+def _background(settings: Settings, rng: np.random.Generator | None) -> np.ndarray | float:
+    """Each focal group's small differences from the reference."""
+    if rng is None or not settings.dif.background_sd:
+        return 0.0
+    differences = rng.normal(0.0, settings.dif.background_sd, (len(settings.sizes) - 1, settings.test.items))
+    return np.vstack([np.zeros(settings.test.items), differences])
 
 
 def _by_group(given: float | list[float] | list[list[float]], shape: tuple[int, int]) -> np.ndarray:

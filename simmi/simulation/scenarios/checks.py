@@ -40,7 +40,7 @@ def check(settings: Settings) -> None:
         n_skipped = round(settings.missing.rate * n_items)
         _require(n_items - n_skipped >= 2, "missing.rate", "a booklet must keep two items")
     try:
-        specification.check(settings.spec, len(settings.sizes))
+        specification.check(settings.spec)
     except InputError as error:
         raise InputError(f"{'test.factors' if settings.factor_items else 'test.items'}: {error}") from None
 

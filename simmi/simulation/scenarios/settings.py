@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from simmi.data.responses import MOST_FACTORS, MOST_GROUPS, MOST_ITEMS
 from simmi.data.toml import Table
-from simmi.models.core.specification import Specification
+from simmi.models.core.specification import MOST_GUESSING, Specification
 from simmi.models.families.catalogue import FAMILIES, families_by_model
 from simmi.models.families.family import ItemFamily, PerItem
 
@@ -88,6 +88,7 @@ class Dif(Table):
     difficulty: DifSize = 0.0
     discrimination_ratio: Positive | list[Positive] | list[list[Positive]] = 1.0
     intercept: DifSize = 0.0
+    background_sd: float = Field(default=0.0, ge=0)
 
 
 class SecondDimension(Table):
@@ -108,6 +109,7 @@ class Analysis(Table):
     level: float = Field(default=0.05, gt=0, lt=1)
     model: ModelName | None = None
     link: Link | None = None
+    guessing: float = Field(default=0.0, ge=0, le=MOST_GUESSING)
     anchors: list[int] = []
 
 
@@ -160,7 +162,8 @@ class Settings(Table):
     def spec(self) -> Specification:
         """The model that is fitted."""
         model = self.analysis.model or self.family.models[0]
-        return Specification(self.test.items, model, self.analysis.link or self.test.link, self.factor_items)
+        link = self.analysis.link or self.test.link
+        return Specification(self.test.items, model, link, self.factor_items, self.analysis.guessing)
 
     @cached_property
     def item_names(self) -> tuple[str, ...]:

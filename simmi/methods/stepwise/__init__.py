@@ -1,0 +1,51 @@
+"""The chance that each parameter is biased, weighed over all sets of biased items; and flags from those chances.
+
+The steps, each in a file:
+
+    arrangement     the tested parameters, by item and by family
+    priors          what is believed about bias beforehand
+    quadratic       the log-likelihood as a function of the groups' biases
+    group           one group against the rest
+    pool, sweeps    all groups in turn, until the biases stay
+    across_groups   from each group's evidence to a parameter's
+    weighing        the evidence and the latent means
+    flags           from evidence to flags, at a level
+
+docs/verdict.md explains them.
+"""
+
+import numpy as np
+
+from simmi.methods.stepwise.flags import flags
+from simmi.methods.stepwise.sweeps import sweep
+from simmi.methods.stepwise.weighing import Weighing
+from simmi.methods.verdict import Options, Verdict, unit_of
+from simmi.models.core.model import Model
+
+
+def weigh(model: Model) -> Weighing:
+    return Weighing(sweep(model.baseline()))
+
+
+def conclude(weighing: Weighing, options: Options) -> Verdict:
+    """The statistics and p-values are the scan's, for comparison. The flags do not use them."""
+    model = weighing.model
+    scan = model.scan(options.joint)
+    evidence = weighing.item_evidence if options.joint else weighing.evidence
+    mean = weighing.latent_mean(len(model.data.groups) - 1, factor=0)
+    return Verdict(
+        unit_of(options),
+        scan.statistic,
+        scan.df,
+        scan.p,
+        flagged=flags(evidence, weighing.some_bias, options.level),
+        boundary=tuple(entry for entry in scan.releases.trouble if not np.isnan(scan.statistic[entry])),
+        evidence=evidence,
+        latent_mean=mean.value,
+        latent_mean_lower=mean.lower,
+        latent_mean_upper=mean.upper,
+    )
+
+
+def decide(model: Model, options: Options) -> Verdict:
+    return conclude(weigh(model), options)

@@ -1,0 +1,34 @@
+"""From evidence to flags, at a level.
+
+A posterior bounds the share of false flags on average over its prior, and the false discovery rate is to hold in
+each design. The three limits below are the loosest that held it to the level, or near, in the designs of
+docs/verdict.md. They can exceed the level because a data set with no flag counts as having no false ones.
+"""
+
+import numpy as np
+
+# Each limit is on odds, as a multiple of the level.
+_ODDS_OF_NO_BIAS = 13.0  # that nothing at all is biased
+_MEAN_ODDS_CLEAN = 3.4  # given some bias: that a flag picked at random is false
+_EACH_ODDS_CLEAN = 10.0  # and that any one is
+
+
+def _limit(multiple: float, level: float) -> float:
+    return multiple * level / (1 + multiple * level)
+
+
+def shows_bias(some_bias: float, level: float) -> bool:
+    """Whether the chance of some bias is high enough to say that there is some."""
+    return 1 - some_bias <= min(_limit(_ODDS_OF_NO_BIAS, level), 0.5)
+
+
+def flags(evidence: np.ndarray, some_bias: float, level: float) -> np.ndarray:
+    """The longest list that is within the limits. Nothing that is as likely clean as biased is flagged."""
+    flagged = np.zeros(len(evidence), bool)
+    if shows_bias(some_bias, level):
+        likeliest_first = np.argsort(-evidence)[: np.count_nonzero(evidence > 0.5)]
+        clean = 1 - evidence[likeliest_first] / some_bias
+        mean_clean = clean.cumsum() / np.arange(1, len(clean) + 1)
+        is_within = (mean_clean <= _limit(_MEAN_ODDS_CLEAN, level)) & (clean <= _limit(_EACH_ODDS_CLEAN, level))
+        flagged[likeliest_first[is_within]] = True
+    return flagged

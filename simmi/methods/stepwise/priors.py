@@ -1,0 +1,98 @@
+"""What is believed about bias before the data are seen. Sizes are in logits, and for loadings in logits per SD.
+
+docs/verdict.md gives the reasons, and the designs on which these numbers were chosen.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from simmi.kernels.weighing.family import BACKGROUND, WEIGHT, Prior
+
+_LEAN = 14.0  # log odds of bias from the flattest item to the steepest, where bias leans one way
+_HALF_DISCOUNT = 0.3  # exactly half biased is this much less likely than the counts below it
+_SLAB_BESIDE_BACKGROUND = 0.7  # the SD of bias where there is a background too
+
+
+class Slab(NamedTuple):
+    """The normal distribution of a group's biases. One away from 0 stands for both signs."""
+
+    centre: float
+    spread: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """About one kind of parameter."""
+
+    none: float  # the chance that no parameter of this kind is biased in any group
+    slabs: tuple[Slab, ...]
+    backgrounds: tuple[float, ...]  # the SDs that small differences on all items may have, from 0
+    background_shares: tuple[float, ...]
+    steepest_share: float  # the chance that bias leans to the steepest items
+    flattest_share: float
+
+    @cached_property
+    def regimes(self) -> np.ndarray:
+        """As `kernels.weighing.family` takes them, with weights that sum to 1 for each background."""
+        rows = []
+        for slab in self.slabs:
+            centres = (slab.centre, -slab.centre) if slab.centre else (0.0,)
+            rows += [(centre, slab.spread, 0.0, slab.share / len(centres)) for centre in centres]
+        rows += [(0.0, _SLAB_BESIDE_BACKGROUND, background, 1.0) for background in self.backgrounds[1:]]
+        return np.array(rows)
+
+    @cached_property
+    def background_of_regime(self) -> np.ndarray:
+        """Each regime's place in `backgrounds`."""
+        return np.searchsorted(self.backgrounds, self.regimes[:, BACKGROUND])
+
+    @cached_property
+    def placements(self) -> np.ndarray:
+        at_random = 1 - self.steepest_share - self.flattest_share
+        return np.array([(0.0, at_random), (_LEAN, self.steepest_share), (-_LEAN, self.flattest_share)])
+
+    def prior(self, none: float, background_shares: np.ndarray, suspicions: np.ndarray) -> Prior:
+        """For one group, which has no bias of this kind with the chance `none`."""
+        regimes = self.regimes.copy()
+        regimes[:, WEIGHT] *= background_shares[self.background_of_regime]
+        counts = (1 - none) * _counts_given_some(len(suspicions))
+        counts[0] = none
+        return Prior(regimes, self.placements, suspicions, counts)
+
+
+@lru_cache(maxsize=512)
+def _counts_given_some(n_members: int) -> np.ndarray:
+    """The chances of 0, 1, 2, ... biased members, up to half: no method can tell a biased majority from the rest."""
+    weights = 1 / np.sqrt(1 + np.arange(n_members // 2 + 1))
+    weights[0] = 0.0
+    if n_members % 2 == 0:
+        weights[-1] *= _HALF_DISCOUNT
+    return weights / weights.sum()
+
+
+THRESHOLDS = Beliefs(
+    none=0.3,
+    slabs=(
+        Slab(0.0, 0.6, 0.24),
+        Slab(0.0, 1.5, 0.1),
+        Slab(0.3, 0.08, 0.22),
+        Slab(0.5, 0.12, 0.22),
+        Slab(0.9, 0.25, 0.22),
+    ),
+    backgrounds=(0.0, 0.07, 0.13, 0.22, 0.35),
+    background_shares=(0.968, 0.01, 0.01, 0.01, 0.002),
+    steepest_share=0.25,
+    flattest_share=0.05,
+)
+LOADINGS = Beliefs(
+    none=0.65,
+    slabs=(Slab(0.0, 0.5, 0.4), Slab(0.0, 1.0, 0.1), Slab(0.3, 0.08, 0.25), Slab(0.6, 0.15, 0.25)),
+    backgrounds=(0.0, 0.07, 0.15, 0.25),
+    background_shares=(0.978, 0.01, 0.01, 0.002),
+    steepest_share=0.15,
+    flattest_share=0.05,
+)

@@ -1,0 +1,59 @@
+"""The log-likelihood near a point, as a quadratic in the groups' biases, with all tied parameters refitted."""
+
+import numpy as np
+
+from simmi.kernels.fitting.constraints import newton_step
+from simmi.methods.stepwise.arrangement import Arrangement
+from simmi.models.baseline.baseline import Nearby
+
+_NO_INFORMATION = 1e-9
+
+
+class Quadratic:
+    """It follows the biases as they are changed, one group at a time. All is in the units of the values."""
+
+    def __init__(self, near: Nearby, slots: np.ndarray, arrangement: Arrangement) -> None:
+        self.near = near
+        self.slots = slots
+        self.arrangement = arrangement
+        n_parameters = int(slots.max()) + 1
+        refitted, _, _, covariance, _ = newton_step(near.values, near.gradient, near.information, slots, n_parameters)
+        self.values = refitted  # the best given the biases so far, if no value had bounds
+        self._biased = near.values.copy()  # with the biases so far, and nothing refitted
+        self.covariance = np.zeros((n_parameters + 1,) * 2)  # of the slots; the last row serves the fixed values
+        self.covariance[:-1, :-1] = covariance
+        # (groups, items * places): how much each bias's variance is understated, on the diagonals alone.
+        diagonals = np.array([near.information.diagonal(0, 1, 2), near.score_variances])
+        own = np.abs(diagonals @ arrangement.directions.T) + _NO_INFORMATION
+        rest = own.sum(axis=1, keepdims=True) - own + _NO_INFORMATION
+        variances = 1 / own + 1 / rest
+        self._corrections = np.sqrt(variances[0] / variances[1]).reshape(arrangement.testable.shape)
+
+    def information(self, group: int) -> np.ndarray:
+        """(items, places, places): about each item's bias in this group, if no other bias were unknown."""
+        directions = self.arrangement.directions
+        with_values = directions @ self.near.information[group]
+        own_slots = self.slots[group]
+        unexplained = directions - with_values @ self.covariance.take(own_slots, 0).take(own_slots, 1)
+        by_item = (*self.arrangement.hypotheses.shape, -1)
+        blocks = unexplained.reshape(by_item) @ with_values.reshape(by_item).transpose(0, 2, 1)
+        corrections = self._corrections[group]
+        return blocks * corrections[:, :, None] * corrections[:, None, :]
+
+    def scores(self, group: int) -> np.ndarray:
+        """(items, places): the slope of the log-likelihood in each bias."""
+        moved = self.values[group] - self.near.values[group]
+        gradient = self.near.gradient[group] - self.near.information[group] @ moved
+        return (self.arrangement.directions @ gradient).reshape(self.arrangement.hypotheses.shape)
+
+    def add_bias(self, group: int, change: np.ndarray) -> None:
+        move = change.ravel() @ self.arrangement.directions
+        response = (self.near.information[group] @ move) @ self.covariance[self.slots[group]]
+        self.values -= response[self.slots]
+        self.values[group] += move
+        self._biased[group] += move
+
+    def with_biases(self) -> Nearby:
+        """The quadratic at the point where only the biases have moved."""
+        fall = (self.near.information @ (self._biased - self.near.values)[..., None])[..., 0]
+        return self.near._replace(values=self._biased, gradient=self.near.gradient - fall)

@@ -1,0 +1,113 @@
+"""Weigh every group against the rest, move the fit to the biases that were found, and repeat until it stays.
+
+A score is a good measure of a small difference only. So where large ones are found, the likelihood is taken
+again at their posterior means, and what is left of them is measured from there.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simmi.methods.stepwise.arrangement import Arrangement, arrangement_of
+from simmi.methods.stepwise.group import GroupPosterior, measure, weigh_group
+from simmi.methods.stepwise.pool import SWEEPS_BEFORE_BACKGROUND, Pool
+from simmi.methods.stepwise.quadratic import Quadratic
+from simmi.models.baseline.baseline import Baseline, Nearby
+
+_MOST_SWEEPS = 6
+_BENDS_M0 = 15.0  # a likelihood-ratio statistic
+# A change of z standard errors and d logits in one bias disturbs the other items by about z (_SPILL + d) / items.
+_SPILL = 0.3
+_SETTLED = 0.35  # the disturbance that needs no further sweep
+
+
+@dataclass(frozen=True, eq=False)
+class Swept:
+    baseline: Baseline
+    arrangement: Arrangement
+    groups: dict[int, GroupPosterior]
+    quadratic: Quadratic
+    values: np.ndarray  # the fit, with the biases at their posterior means
+
+
+def sweep(baseline: Baseline) -> Swept:
+    arrangement = arrangement_of(baseline.model, baseline.slots.shape[1])
+    logits = baseline.model.logits_per_unit
+    are_several = len(arrangement.groups) > 1
+    fewest_sweeps = SWEEPS_BEFORE_BACKGROUND + 1 if are_several else 1
+    pool = Pool(arrangement)
+    posteriors: dict[int, GroupPosterior] = {}
+    start, biases = _starting_point(baseline, arrangement)
+    quadratic = Quadratic(start, baseline.slots, arrangement)
+    at_start = {group: quadratic.information(group) for group in arrangement.groups}
+    information = at_start
+    for number in range(1, _MOST_SWEEPS + 1):
+        disturbance = 0.0
+        for group in _worst_first(quadratic, information) if are_several else arrangement.groups:
+            measured = measure(
+                arrangement,
+                group,
+                bias=biases[group],
+                scores=quadratic.scores(group) / logits,
+                information=information[group] / logits**2,
+                loadings=quadratic.near.values[group][arrangement.slope_positions] * logits,
+            )
+            priors = {family: pool.prior(family, group) for family in arrangement.families[group]}
+            posteriors[group] = weigh_group(arrangement, measured, priors)
+            if are_several:
+                pool.add(group, posteriors[group])
+            change = posteriors[group].bias - biases[group]
+            biases[group] += change
+            quadratic.add_bias(group, change / logits)
+            disturbance = max(disturbance, _disturbance(change, measured.covariance))
+        values = baseline.step(quadratic.with_biases()).values if baseline.is_widened else quadratic.values
+        if number == _MOST_SWEEPS or (number >= fewest_sweeps and disturbance < _SETTLED):
+            break
+        pool.end_sweep()
+        near = baseline.refitted(baseline.at(values))
+        if near is not None:  # otherwise the next sweep stays with this quadratic
+            quadratic = Quadratic(near, baseline.slots, arrangement)
+            # Far out, a bias has little information left. The mean of the two keeps its evidence from fading.
+            information = {group: (quadratic.information(group) + at_start[group]) / 2 for group in at_start}
+    return Swept(baseline, arrangement, posteriors, quadratic, values)
+
+
+def _starting_point(baseline: Baseline, arrangement: Arrangement) -> tuple[Nearby, np.ndarray]:
+    """Where to take the first quadratic, and the (groups, items, places) biases there.
+
+    That is with no bias, unless two groups share very few items. One biased item can then pull M0 so far from any
+    good fit that no step leads back, so the start is the best of the single releases.
+    """
+    model = baseline.model
+    biases = np.zeros(arrangement.testable.shape)
+    if not model.thin_link or len(biases) > 2:
+        return baseline.start, biases
+    scan = model.scan()
+    statistics = np.nan_to_num(scan.statistic)
+    statistics[list(scan.releases.trouble)] = 0.0
+    if statistics.max() < _BENDS_M0:
+        return baseline.start, biases
+    released = scan.releases.values[statistics.argmax()]
+    values = baseline.start.values.copy()
+    values[:, : released.shape[1]] = released
+    directions = arrangement.directions
+    differences = directions @ (values[1] - values[0]) / np.maximum(directions.sum(axis=1), 1)
+    biases[1] = differences.reshape(biases[1].shape) * arrangement.testable[1] * model.logits_per_unit
+    return baseline.at(values), biases
+
+
+def _disturbance(change: np.ndarray, covariance: np.ndarray) -> float:
+    sizes = np.abs(change)
+    spills = sizes * (_SPILL + sizes) / np.sqrt(covariance.diagonal(axis1=1, axis2=2))
+    return float(np.vdot(spills, spills)) ** 0.5 / len(change)
+
+
+def _worst_first(quadratic: Quadratic, information: dict[int, np.ndarray]) -> list[int]:
+    """A biased group makes the others look biased the other way, until its own bias is taken out."""
+
+    def misfit(group: int) -> float:
+        testable = quadratic.arrangement.testable[group]
+        variances = np.abs(information[group].diagonal(axis1=1, axis2=2)[testable]) + np.finfo(float).eps
+        return float((quadratic.scores(group)[testable] ** 2 / variances - 1).sum())
+
+    return sorted(information, key=misfit, reverse=True)

@@ -1,0 +1,83 @@
+"""A baseline for binary items, on the likelihood of `kernels.categorical.person_scores`.
+
+Its information is the covariance of the people's scores. Unlike the observed information, that is positive wherever
+it is taken, which matters in short tests, in small groups and far from a good fit. But a run of rare answers, or of
+none, would set an item's own standard error. So the item's variances are also given as they are expected from
+each person's other answers.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simmi.kernels.categorical.person_scores import EFFECT_WEIGHTS, person_scores, tabulate
+from simmi.models.baseline.baseline import Baseline, Nearby
+from simmi.models.baseline.dependence import PairVariances
+from simmi.models.baseline.terms import Terms
+from simmi.models.diagnostics.effects import Curves
+
+if TYPE_CHECKING:
+    from simmi.models.categorical.binary import BinaryModel
+
+_PATTERNS_AT_A_TIME = 8192
+
+
+class BinaryBaseline(Baseline):
+    """M0, with the widening terms held where they are. Their scores are still computed, for the checks."""
+
+    model: "BinaryModel"
+
+    def __init__(self, model: "BinaryModel", terms: Terms, nodes: np.ndarray) -> None:
+        """`nodes` has a row of weights, then one for each factor."""
+        super().__init__(model)
+        self.terms = terms
+        self.nodes = nodes
+        self.slots = terms.plain_slots
+        self.n_plain = model.slots.shape[1]  # positions, before those of the terms
+
+    def likelihood(self, values: np.ndarray, pairs: PairVariances | None = None) -> Nearby:
+        """The people are also added to `pairs`, if it is given."""
+        layout = self.terms.layout
+        loglik = 0.0
+        gradient = np.zeros(values.shape)
+        information = np.zeros(values.shape + values.shape[1:])
+        expected_squares = np.zeros(values.shape)
+        for group, people in enumerate(self.model.data.sizes.tolist()):
+            answers, counts = self.model.patterns.of_group(group)
+            tables = tabulate(values[group], layout, self.nodes[1:])
+            for start in range(0, len(counts), _PATTERNS_AT_A_TIME):
+                run = slice(start, start + _PATTERNS_AT_A_TIME)
+                part, scores = person_scores(
+                    answers[run], counts[run], layout, tables, self.nodes[0], expected_squares[group]
+                )
+                roots = np.sqrt(counts[run])
+                loglik += part
+                gradient[group] += roots @ scores
+                information[group] += scores.T @ scores
+                if pairs:
+                    pairs.add(scores, roots)
+            # Where the model does not fit, the scores have a mean, which is no part of their variance.
+            information[group] -= np.outer(gradient[group], gradient[group] / people)
+        # As in regression, each fitted parameter takes one person's worth from what is left of a variance.
+        everyone = self.model.data.scores.shape[1]
+        variances = expected_squares * (everyone / (everyone - self.n_parameters))
+        return Nearby(values, loglik, gradient, information, variances)
+
+    def curves(self, values: np.ndarray) -> Curves:
+        return super().curves(values[:, : self.n_plain])
+
+    def implied_covariances(self, values: np.ndarray, group: int) -> np.ndarray:
+        layout = self.terms.layout
+        n_items = len(layout.sets)
+        right = tabulate(values[group], layout, self.nodes[1:]).chances[:, 1].reshape(n_items, -1, self.nodes.shape[1])
+        at_node = right[:, 0].copy()
+        for testlet in self.terms.testlets:
+            at_node[list(testlet)] = EFFECT_WEIGHTS @ right[list(testlet)]
+        both_right = at_node * self.nodes[0] @ at_node.T
+        for testlet in self.terms.testlets:
+            members = right[list(testlet)]
+            weighted = members * EFFECT_WEIGHTS[:, None] * self.nodes[0]
+            both_right[np.ix_(testlet, testlet)] = np.tensordot(weighted, members, ([1, 2], [1, 2]))
+        means = at_node @ self.nodes[0]
+        signs = np.ones(n_items) if self.model.recoded is None else np.where(self.model.recoded, -1.0, 1.0)
+        return (both_right - np.outer(means, means)) * np.outer(signs, signs)

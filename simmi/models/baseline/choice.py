@@ -1,0 +1,124 @@
+"""The baseline for one binary data set: M0, unless score tests at M0 hint at a departure from it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from simmi.kernels.categorical.person_scores import N_EFFECTS
+from simmi.kernels.fitting.constraints import newton_step
+from simmi.models.baseline.baseline import Baseline, Nearby, PlainBaseline
+from simmi.models.baseline.binary import BinaryBaseline
+from simmi.models.baseline.dependence import PairVariances, dependent_sets
+from simmi.models.baseline.terms import terms_for
+from simmi.models.baseline.widened import WidenedBaseline
+from simmi.models.categorical.quadrature import MOST_GRID_FACTORS, rule_for
+from simmi.models.core.orientation import directions
+
+if TYPE_CHECKING:
+    from simmi.models.categorical.binary import BinaryModel
+
+# Widening costs time and a little power, and a departure that is missed raises false alarms. So a hint will do.
+_HINT = 0.015
+_STARTING_TESTLET_SD = 0.7  # in logits
+
+# What the checks need.
+_FEWEST_ITEMS = 5  # with fewer, the terms can imitate any bias
+_PEOPLE_PER_PARAMETER = 2.5  # with fewer, the squared scores are too noisy to serve as the information
+_LARGEST_TABLE = 6_000_000  # items x nodes x values of a testlet's effect
+
+# From these sizes the observed information of two groups is steady, and less noisy than the squared scores.
+_ITEMS_FOR_OBSERVED = 8
+_PEOPLE_FOR_OBSERVED = 200
+
+_RADIUS = {1: 5.5, 2: 5.0, 3: 4.8}  # of the grid, by the number of factors
+_COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third decimal
+
+
+def binary_baseline(model: "BinaryModel") -> Baseline:
+    spec = model.spec
+    m0 = model.m0.nearby
+    if spec.n_factors > MOST_GRID_FACTORS:
+        return PlainBaseline(model, f"there are more than {MOST_GRID_FACTORS} factors")
+    rule = rule_for(spec.n_factors, _COARSENING * m0.problem.step, _RADIUS[spec.n_factors])
+    nodes = rule.nodes.transpose(1, 0, 2).reshape(spec.n_factors + 1, -1)
+    if spec.n_items * nodes.shape[1] * N_EFFECTS > _LARGEST_TABLE:
+        return PlainBaseline(model, "the model is too large")
+    too_few_people = "there are too few people"
+    affordable = model.data.scores.shape[1] / _PEOPLE_PER_PARAMETER
+    if model.n_parameters > affordable:
+        return PlainBaseline(model, too_few_people)
+
+    signs = _keying_signs(model)
+    reversed_items = () if spec.guessing else tuple(np.flatnonzero(signs < 0).tolist())
+    terms = terms_for(model.table, reversed_items, (), model.integration.probit)
+    plain = BinaryBaseline(model, terms, nodes)
+    widened = WidenedBaseline(model, terms, nodes)
+    values = np.zeros(terms.slots.shape)
+    values[:, : plain.n_plain] = m0.values
+    values[:, terms.guessing] = spec.guessing
+    pairs = PairVariances(model)
+    plain.start = plain.likelihood(values, pairs)
+    if spec.n_items < _FEWEST_ITEMS:
+        return _unwidened(plain, "there are too few items")
+    if widened.n_parameters > affordable:
+        return _unwidened(plain, too_few_people)
+
+    if testlets := dependent_sets(pairs, plain.start.information, signs):
+        widened = WidenedBaseline(model, terms_for(model.table, reversed_items, testlets, terms.layout.probit), nodes)
+        sd = _STARTING_TESTLET_SD / model.logits_per_unit
+        near = widened.at(np.pad(values, ((0, 0), (0, len(testlets))), constant_values=sd))
+    else:
+        near = widened.with_prior(plain.start)
+        if _smallest_p(widened, near) > _HINT:
+            return _unwidened(plain)
+    fitted = widened.refitted(near)
+    if fitted is None:
+        return _unwidened(plain, "the fit that allows for them did not converge, though the answers hint at some")
+    widened.start = fitted
+    return widened
+
+
+def _keying_signs(model: "BinaryModel") -> np.ndarray:
+    """-1 for each item whose answers, as the fit sees them, point against the trait; otherwise 1."""
+    loadings = model.table.split(model.m0.values[0]).loadings
+    if loadings.min() < 0:
+        loadings = loadings * directions(loadings)
+    return np.where(loadings.sum(axis=1) < 0, -1, 1)
+
+
+def _unwidened(plain: BinaryBaseline, unchecked: str = "") -> Baseline:
+    sizes = plain.model.data.sizes
+    if len(sizes) == 2 and sizes.min() >= _PEOPLE_FOR_OBSERVED and plain.model.spec.n_items >= _ITEMS_FOR_OBSERVED:
+        return PlainBaseline(plain.model, unchecked)
+    plain.unchecked = unchecked
+    return plain
+
+
+def _smallest_p(widened: WidenedBaseline, near: Nearby) -> float:
+    """Among the score tests for guessing on all items, guessing on any one, slipping, and the traits' shapes."""
+    terms = widened.terms
+    moved, _, _, covariance, _ = newton_step(
+        near.values, near.gradient, near.information, terms.slots, widened.n_parameters
+    )
+    # The terms' slots follow M0's: guessing, slipping, then the shapes.
+    first = widened.model.n_parameters
+    guessing = slice(len(terms.guessing))
+    slipping = len(terms.guessing)
+    shapes = slice(len(terms.bounded), None)
+    precision = np.linalg.inv(covariance[first:, first:])  # once M0's parameters are refitted
+    step = np.empty(len(precision))
+    step[terms.slots[:, widened.n_plain :] - first] = (moved - near.values)[:, widened.n_plain :]
+    scores = precision @ step
+
+    z = scores / np.sqrt(precision.diagonal())
+    z_of_all = scores[guessing].sum() / np.sqrt(precision[guessing, guessing].sum())
+    if widened.model.spec.guessing:  # a fixed asymptote may be too high as well
+        z_of_all = abs(z_of_all)
+    shape_statistic = scores[shapes] @ np.linalg.solve(precision[shapes, shapes], scores[shapes])
+    return min(
+        ndtr(-z_of_all),
+        ndtr(-z[guessing].max()) * len(terms.guessing),
+        ndtr(-z[slipping]),
+        chdtrc(len(scores[shapes]), shape_statistic),
+    )
