@@ -113,7 +113,7 @@ def test_what_is_for_binary_items_is_refused():
 @pytest.mark.parametrize("design", [{"test__link": "probit", "missing__rate": 0.2}, {"test__factors": 2}])
 def test_the_general_likelihood_of_binary_items_is_the_kernels(design):
     tuned = model_of(test__loadings=1.2, sample__n=600, **design)
-    general = GeneralModel(tuned.data, tuned.spec, tuned.spec.family)
+    general = GeneralModel(tuned.data, tuned.spec)
     expected = tuned.curvature(tuned.m0.values)
     found = general.curvature(tuned.m0.values)
     is_free = tuned.slots >= 0

@@ -10,6 +10,8 @@ from simmi.models.core.model import Model
 from simmi.models.core.solutions import Solution
 
 _LATENT = ("latent_means", "latent_covariances")
+_BY_THRESHOLD = ("thresholds", "difficulties")
+_NOT_OF_ITEMS = (*_LATENT, "testlet_variances")
 _NEVER_TIED = (*_LATENT, "residual_variances")  # M0 lets these differ between groups
 
 
@@ -34,7 +36,7 @@ def describe(model: Model, solution: Solution) -> Described:
         return by_item
 
     quantities = model.quantities(values)
-    estimates = {name: array if name in _LATENT else blanked(array) for name, array in quantities.items()}
+    estimates = {name: array if name in _NOT_OF_ITEMS else blanked(array) for name, array in quantities.items()}
     return Described(solution, covariance, estimates, {name: errors_of(name) for name in estimates})
 
 
@@ -48,15 +50,28 @@ def _shared_row(model: Model, by_group: np.ndarray) -> np.ndarray:
     return by_group[model.usable.argmax(axis=0), np.arange(model.spec.n_items)]
 
 
+def _without_padding(model: Model, thresholds: np.ndarray) -> Any:
+    """Ordered items' (..., items, most thresholds) values as lists, each of its item's own length."""
+    if model.spec.family.is_binary:
+        return thresholds
+    if thresholds.ndim > 2:
+        return [_without_padding(model, of_group) for of_group in thresholds]
+    return [row[:count].tolist() for row, count in zip(thresholds, model.spec.threshold_counts)]
+
+
 def record(model: Model, fit: Described, shared: bool) -> dict[str, Any]:
     """The `m0` or `final` that users read. If item parameters are `shared`, they are given once, not by group."""
 
-    def shaped(quantities: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def shaped_one(name: str, array: np.ndarray) -> Any:
+        if name == "testlet_variances":  # all groups share them in every fit
+            return array[0]
+        if shared and name not in _NEVER_TIED:
+            array = _shared_row(model, array)
+        return _without_padding(model, array) if name in _BY_THRESHOLD else array
+
+    def shaped(quantities: dict[str, np.ndarray]) -> dict[str, Any]:
         quantities = quantities | {"loadings": own_loadings(quantities["loadings"], model.spec.loads)}
-        return {
-            name: _shared_row(model, array) if shared and name not in _NEVER_TIED else array
-            for name, array in quantities.items()
-        }
+        return {name: shaped_one(name, array) for name, array in quantities.items()}
 
     return {
         "converged": True,
@@ -77,7 +92,7 @@ def estimates_table(model: Model, fit: Described, factors: tuple[str, ...]) -> p
         table[label] = np.where(model.spec.loads[:, factor], fit.estimates["loadings"][0, :, factor], np.nan)
         table[f"{label}_se"] = fit.errors["loadings"][0, :, factor]
     for name in fit.estimates:
-        if name == "loadings" or name in _NEVER_TIED:
+        if name in ("loadings", *_NOT_OF_ITEMS, *_NEVER_TIED):
             continue
         singular = "difficulty" if name == "difficulties" else name.removesuffix("s")
         estimates = _shared_row(model, fit.estimates[name]).reshape(len(table), -1).T

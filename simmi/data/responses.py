@@ -17,6 +17,7 @@ CONTINUOUS = 0  # the number of categories of an indicator that has none
 MOST_ITEMS = 300
 MOST_GROUPS = 100
 MOST_FACTORS = 6
+MOST_CATEGORIES = 12
 MOST_ANSWERS = 200_000_000  # people x items
 
 
@@ -37,7 +38,7 @@ class Patterns(NamedTuple):
 class Responses:
     """Scores as an (items, people) array, with people sorted by group and the reference group first.
 
-    Categorical answers are int8: a category from 0, or `MISSING`. Continuous scores are complete float64.
+    Categorical answers are int8: a category from 0, or `MISSING`. Continuous scores are float64, with NaN if missing.
     """
 
     scores: np.ndarray
@@ -45,6 +46,8 @@ class Responses:
     items: tuple[str, ...]
     groups: tuple[str, ...]
     categories: tuple[int, ...] = ()  # each item's number; if left out, integer scores are binary
+    rows: np.ndarray | None = None  # each person's row of the input, from 0
+    codes: tuple[tuple[object, ...], ...] = ()  # each item's categories, as the user wrote them
 
     def __post_init__(self) -> None:
         if not self.categories:
@@ -57,8 +60,16 @@ class Responses:
 
     @property
     def n_missing(self) -> int:
-        """The number of missing answers. A continuous score of -1 is a score."""
-        return 0 if CONTINUOUS in self.categories else int(np.count_nonzero(self.scores == MISSING))
+        return int(np.count_nonzero(self.is_missing))
+
+    @property
+    def is_missing(self) -> np.ndarray:
+        """(items, people). A continuous score of -1 is a score."""
+        return np.isnan(self.scores) if CONTINUOUS in self.categories else self.scores == MISSING
+
+    def code_of(self, item: int, category: int) -> object:
+        """A category as the user wrote it."""
+        return self.codes[item][category] if self.codes and category < len(self.codes[item]) else category
 
     @cached_property
     def pattern_of_person(self) -> np.ndarray:
@@ -82,16 +93,19 @@ class Responses:
         return Patterns(np.ascontiguousarray(self.scores[:, examples].T), counts.astype(float), segments)
 
     def of_group(self, group: int) -> "Responses":
-        scores = np.ascontiguousarray(self.scores[:, self.bounds[group] : self.bounds[group + 1]])
-        return replace(self, scores=scores, bounds=np.array([0, scores.shape[1]]), groups=(self.groups[group],))
+        start, stop = self.bounds[group : group + 2]
+        return replace(self._of_people(slice(start, stop), np.array([0, stop - start])), groups=(self.groups[group],))
+
+    def _of_people(self, people: slice | np.ndarray, bounds: np.ndarray) -> "Responses":
+        rows = None if self.rows is None else self.rows[people]
+        return replace(self, scores=np.ascontiguousarray(self.scores[:, people]), bounds=bounds, rows=rows)
 
     def answering(self) -> "Responses":
         """Without the people who answered nothing."""
-        answered = self.scores.max(axis=0) != MISSING
+        answered = np.asarray(~self.is_missing.all(axis=0))
         if answered.all():
             return self
-        bounds = np.append(0, answered.cumsum())[self.bounds]
-        return replace(self, scores=np.ascontiguousarray(self.scores[:, answered]), bounds=bounds)
+        return self._of_people(answered, np.append(0, answered.cumsum())[self.bounds])
 
     def reverse_scored(self, answers: np.ndarray, items: np.ndarray) -> np.ndarray:
         """(rows, items) categorical `answers`, with the categories of the marked items in the opposite order."""
@@ -103,7 +117,7 @@ class Responses:
         import pandas as pd
 
         frame = pd.DataFrame(self.scores.T, columns=list(self.items))
-        if self.n_missing:
+        if CONTINUOUS not in self.categories and self.n_missing:
             frame = frame.astype("Int8").mask(frame == MISSING)
         frame.insert(0, "group", np.repeat(self.groups, self.sizes))
         return frame

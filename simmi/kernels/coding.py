@@ -21,3 +21,8 @@ STOP_PATTERN = 2  # one past the last
 OWN_TILE = 3  # the number of its tile in `own_nodes`, or SHARED_NODES
 SEGMENT_COLUMNS = 4
 SHARED_NODES = -1
+
+# The *curve* of ordered items: their model and its link.
+GRADED_LOGIT = 0
+GRADED_PROBIT = 1
+PARTIAL_CREDIT = 2

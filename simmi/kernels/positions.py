@@ -5,7 +5,7 @@ so that the table can use it without loading Numba, and kernels compile the same
 
 The order is: thresholds (or intercepts), item by item; loadings, item by item; the factors' means;
 their spread (a Cholesky factor row by row, or the linear model's variance); then any further kinds of
-item parameter, such as residual variances, with one entry for each item.
+item parameter, such as residual variances, with one entry for each item; and last, an entry for each testlet.
 """
 
 
@@ -24,3 +24,7 @@ def spread_position(n_thresholds: int, n_items: int, n_factors: int, row: int, c
 def further_position(n_thresholds: int, n_items: int, n_factors: int, kind: int, item: int) -> int:
     """`kind` counts the further kinds from 0."""
     return n_thresholds + (n_items + 1 + n_factors) * n_factors + kind * n_items + item
+
+
+def testlet_position(n_thresholds: int, n_items: int, n_factors: int, n_further_kinds: int, testlet: int) -> int:
+    return n_thresholds + (n_items + 1 + n_factors) * n_factors + n_further_kinds * n_items + testlet

@@ -33,6 +33,7 @@ from simmi.kernels.coding import (
     SHARED_NODES,
     STOP_PATTERN,
 )
+from simmi.kernels.fitting.optimiser import register
 from simmi.kernels.jit import allocating, helper, inlined, signed, unsigned
 from simmi.kernels.vectors.curves import log
 from simmi.kernels.vectors.simd import (
@@ -255,3 +256,6 @@ def binary_in_range(problem: BinaryProblem, values: np.ndarray, work: BinaryWork
                 if abs(work.folded[item, axis]) > problem.steepest:
                     return False
     return True
+
+
+register(BinaryProblem, binary_fitting_work, binary_loglik, binary_in_range)

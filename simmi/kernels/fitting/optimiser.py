@@ -1,4 +1,4 @@
-"""Maximum likelihood for many related models in one call, for binary and linear problems alike.
+"""Maximum likelihood for many related models in one call, for any kind of problem that is `register`ed.
 
 Every fit starts from the same point with the inverse information there, bordered with the
 parameters that it releases. Its first step is thus a Newton step, and BFGS with backtracking does
@@ -7,16 +7,13 @@ the rest (Nocedal and Wright, 2006, Numerical Optimization, chapters 3 and 6).
 The *decrement*, score' inv(information) score, is twice the gain that the next step promises.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
 
-from simmi.kernels.categorical.likelihood import binary_fitting_work, binary_in_range, binary_loglik
-from simmi.kernels.categorical.problem import BinaryProblem
 from simmi.kernels.fitting.constraints import NO_SLOT, extra_row, gather, invert, longest_move, move
-from simmi.kernels.jit import helper, kernel, signed
-from simmi.kernels.linear.likelihood import LinearProblem, linear_in_range, linear_loglik, linear_work
+from simmi.kernels.jit import allocating, helper, kernel, signed
 from simmi.kernels.vectors.matrices import add_outer, border, multiply
 from simmi.kernels.vectors.simd import LANES, keep_rolled, load_upto, store_upto
 
@@ -50,24 +47,54 @@ _DOUBT_IF_ILL_CURVED = 1e5
 _NO_GAIN = 1e-12  # a decrement that is lost in rounding
 
 
-def _by_problem(binary: Any, linear: Any) -> Any:
-    """One compiled name for both. (A kernel that takes a function as an argument misses the cache.)"""
+class _Likelihood(NamedTuple):
+    work: Any
+    loglik: Any
+    in_range: Any
+
+
+_LIKELIHOODS: dict[type, _Likelihood] = {}
+
+
+def register(problem_class: type, work: Any, loglik: Any, in_range: Any) -> None:
+    """Let `maximise` fit a kind of problem. Call this in the file that defines the likelihood.
+
+    Parameters
+    ----------
+    problem_class : a NamedTuple of arrays and numbers
+    work : an `@allocating` function (problem) -> scratch space
+    loglik : a `@helper` (problem, values, work, gradient) -> the log-likelihood; it fills the gradient
+    in_range : a `@helper` (problem, values, work) -> whether the problem still serves at these values
+    """
+    _LIKELIHOODS[problem_class] = _Likelihood(work, loglik, in_range)
+
+
+def _likelihood_of(problem_class: type) -> _Likelihood:
+    if problem_class not in _LIKELIHOODS:
+        from simmi.kernels.linear import likelihood as linear
+
+        return _Likelihood(*(getattr(linear, f"linear_{part}") for part in _Likelihood._fields))
+    return _LIKELIHOODS[problem_class]
+
+
+def _by_problem(part: str, compiled_as: Any) -> Any:
+    """One compiled name for a part of every likelihood. (A kernel that is passed a function misses the cache.)"""
 
     def generic(problem: Any, *args: Any) -> Any:
         raise TypeError("only kernels call this")
 
-    options = {name: value for name, value in binary.targetoptions.items() if name != "nopython"}
+    options = {name: value for name, value in compiled_as(generic).targetoptions.items() if name != "nopython"}
 
     @overload(generic, strict=False, jit_options=options)
     def choose(problem: Any, *args: Any) -> Any:
-        return {BinaryProblem: binary, LinearProblem: linear}[problem.instance_class].py_func
+        return getattr(_likelihood_of(problem.instance_class), part).py_func
 
     return generic
 
 
-_work = _by_problem(binary_fitting_work, linear_work)
-_loglik = _by_problem(binary_loglik, linear_loglik)
-_in_range = _by_problem(binary_in_range, linear_in_range)
+_work = _by_problem("work", allocating)
+_loglik = _by_problem("loglik", helper)
+_in_range = _by_problem("in_range", helper)
 
 
 @helper
@@ -146,7 +173,7 @@ def maximise(
 
     Parameters
     ----------
-    problem : a BinaryProblem or a LinearProblem
+    problem : a NamedTuple of a class that is registered
     start : (groups, values)
     information : (groups, values, values), at or near `start`
     slots, n_slots, extras : see `constraints`

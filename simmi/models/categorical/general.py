@@ -18,7 +18,7 @@ from simmi.models.core.model import SOLVE, with_extras
 from simmi.models.core.parameter_table import FIXED
 from simmi.models.core.solutions import Curvature
 from simmi.models.core.specification import Specification
-from simmi.models.families.categorical import LOGITS_PER_UNIT, CategoricalFamily
+from simmi.models.families.categorical import LOGITS_PER_UNIT
 
 _RADIUS = 6.5  # of the grid, in SDs
 _STEP_IN_SDS = 0.9  # of the narrowest posterior. The trapezoid rule then errs by about 1e-10.
@@ -31,27 +31,12 @@ _MOST_ITERATIONS = 100  # in one climb
 
 
 class GeneralModel(CategoricalModel):
-    def __init__(self, data: Responses, spec: Specification, family: CategoricalFamily) -> None:
+    def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)
-        self.family = family
-        # (groups, items, categories): how many people gave each answer.
-        counts = np.array(
-            [
-                np.tensordot(people, answers[..., None] == np.arange(family.n_categories), 1)
-                for answers, people in map(self.patterns.of_group, range(len(data.groups)))
-            ]
-        )
-        self.answered = counts.sum(axis=-1)
-        self.passed = (self.answered[..., None] - counts.cumsum(axis=-1)[..., :-1]).reshape(len(counts), -1)
-        varies = np.count_nonzero(counts.sum(axis=0), axis=-1) > 1
-        self._arrange((self.answered > 0) & varies)
+        self._count_and_arrange()
 
     def starting_values(self) -> np.ndarray:
         return self._from_margins_by(np.ones(self.spec.n_items, bool), self._keyed_template(), self.slots)
-
-    def _starting_thresholds(self, cumulative: np.ndarray) -> np.ndarray:
-        by_item = cumulative.reshape(len(cumulative), self.spec.n_items, -1)
-        return self.family.starting_thresholds(by_item).reshape(cumulative.shape)
 
     def _steepest_allowed(self, is_m0: bool) -> float:
         """M0's limit for a release too, since this likelihood cannot afford the nodes to go further."""
@@ -61,7 +46,7 @@ class GeneralModel(CategoricalModel):
         """A grid for the narrowest posterior. A score from 0 to m has a variance of at most m^2 / 4."""
         parts = self.table.split(values)
         slopes = parts.loadings @ parts.spreads * LOGITS_PER_UNIT[self.spec.link]
-        precision = 1 + (slopes**2).sum(axis=1).max() * self.family.n_thresholds**2 / 4
+        precision = 1 + (slopes**2).sum(axis=1).max() * max(self.spec.threshold_counts) ** 2 / 4
         return rule_for(self.spec.n_factors, _STEP_IN_SDS / np.sqrt(precision), _RADIUS)
 
     def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
@@ -84,12 +69,12 @@ class GeneralModel(CategoricalModel):
         weights, nodes = rule.flattened()
         parts = self.table.split(values)
         traits = parts.means + nodes @ np.tril(parts.spreads).T  # (nodes, factors)
-        thresholds = parts.thresholds.reshape(self.spec.n_items, -1)
+        thresholds = self.table.by_item(parts.thresholds, np.inf)
         predictors = (traits @ parts.loadings.T)[..., None] - thresholds  # (nodes, items, thresholds)
         loglik, expected_counts = self._expected_counts(group, weights, self._log_chances(predictors))
 
         by_predictor = np.empty(predictors.shape)
-        for threshold, nudge in enumerate(_PREDICTOR_NUDGE * np.eye(self.family.n_thresholds)):
+        for threshold, nudge in enumerate(_PREDICTOR_NUDGE * np.eye(thresholds.shape[1])):
             change = self._log_chances(predictors + nudge) - self._log_chances(predictors - nudge)
             by_predictor[..., threshold] = (expected_counts * change).sum(axis=-1) / (2 * _PREDICTOR_NUDGE)
         by_item = by_predictor.sum(axis=-1)  # (nodes, items)
@@ -97,7 +82,7 @@ class GeneralModel(CategoricalModel):
 
         gradient = np.zeros(len(values))
         by = self.table.split(gradient)
-        by.thresholds[:] = -by_predictor.sum(axis=0).ravel()
+        by.thresholds[:] = -self.table.from_items(by_predictor.sum(axis=0))
         by.loadings[:] = by_item.T @ traits
         by.means[:] = by_trait.sum(axis=0)
         by.spreads[:] = np.tril(by_trait.T @ nodes)
@@ -116,7 +101,7 @@ class GeneralModel(CategoricalModel):
         n_patterns = max(1, _CELLS_AT_A_TIME // len(weights))
         for start in range(0, len(counts), n_patterns):
             part = slice(start, start + n_patterns)
-            chosen = answers[part, :, None] == np.arange(self.family.n_categories)
+            chosen = answers[part, :, None] == np.arange(log_chances.shape[-1])
             indicators = chosen.reshape(len(chosen), -1).astype(float)
             joint = indicators @ by_node.T + np.log(weights)
             marginal = logsumexp(joint, axis=1)

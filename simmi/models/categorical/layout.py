@@ -12,6 +12,7 @@ from simmi.models.core.specification import Specification
 from simmi.models.families.categorical import LOGITS_PER_UNIT
 
 TYPICAL_LOADING = 1.3  # in logits
+_TYPICAL_TESTLET_SD = 0.7  # in logits
 _TYPICAL_CHOLESKY_ENTRY = 0.3  # below the diagonal, for factors that correlate moderately
 
 
@@ -35,6 +36,7 @@ class Layout:
         label.means[1:] = entry.means[1:]
         label.spreads[:] = np.where(np.tri(self.spec.n_factors, dtype=bool), entry.spreads, FIXED)
         np.fill_diagonal(label.spreads[0], FIXED)
+        labels[:, table.testlet_variances] = table.entry_numbers()[0, table.testlet_variances]
         return table.tied_by(labels)
 
     @cached_property
@@ -47,6 +49,7 @@ class Layout:
         if not spec.has_equal_loadings:  # an item on several factors shares its slope among them
             parts.loadings[:] /= np.maximum(self._fitted_loads.sum(axis=1, keepdims=True), 1)
         parts.spreads[:] = np.eye(spec.n_factors) + _TYPICAL_CHOLESKY_ENTRY * np.tri(spec.n_factors, k=-1)
+        values[:, self.table.testlet_variances] = _TYPICAL_TESTLET_SD / LOGITS_PER_UNIT[spec.link]
         return values
 
     @cached_property

@@ -1,11 +1,15 @@
 """What all models for categorical items share, however they compute the likelihood."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from simmi.data.responses import MISSING
+from simmi.data.responses import MISSING, Responses
+from simmi.kernels.ordered.margins import count_categories
+from simmi.models.categorical.empty_categories import at_limits, without_unused_categories
 from simmi.models.categorical.estimates import Estimates, standardised
 from simmi.models.categorical.layout import Layout, layout_for
 from simmi.models.categorical.quadrature import steepest_allowed
@@ -13,10 +17,11 @@ from simmi.models.core.hypotheses import Hypotheses
 from simmi.models.core.model import Model, with_extras
 from simmi.models.core.orientation import reversed_by_covariances
 from simmi.models.core.parameter_table import FIXED
+from simmi.models.core.solutions import Releases, Solution
+from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
-from simmi.models.families.categorical import LOGITS_PER_UNIT
+from simmi.models.families.categorical import CERTAIN, LOGITS_PER_UNIT, CategoricalFamily
 
-CERTAIN = 40.0  # a threshold that settles the answer
 _FLATTENING = 1.3  # a typical trait's spread makes marginal log odds this much smaller than conditional ones
 _STEEP = 4  # times a typical loading
 _NARROW = 0.3  # a starting SD, for a maximum at which a group barely varies
@@ -39,6 +44,25 @@ class CategoricalModel(Model):
     layout: Layout
     recoded: np.ndarray | None = None  # items whose answers the fit sees in reverse; see `BinaryModel`
 
+    def __init__(self, data: Responses, spec: Specification) -> None:
+        """Use `self.data` and `self.spec` after this: an ordered item keeps only the categories that somebody chose."""
+        assert isinstance(spec.family, CategoricalFamily)
+        self.family = spec.family
+        if not self.family.is_binary:
+            data = without_unused_categories(data)
+            if spec.categories != data.categories:
+                spec = replace(spec, categories=data.categories)
+        super().__init__(data, spec)
+
+    def _count_and_arrange(self) -> None:
+        """Count the answers in `patterns`, and set up M0 for the items that vary."""
+        counts = self.category_counts
+        at_most = counts.cumsum(axis=-1)
+        self.answered = at_most[..., -1]
+        varies = (counts.sum(axis=0) > 0).sum(axis=-1) > 1
+        self._arrange((self.answered > 0) & varies)
+        self.passed = self.table.from_items(self.answered[..., None] - at_most)
+
     def _arrange(self, usable: np.ndarray) -> None:
         """Set up M0 for these (groups, items)."""
         self.usable = usable
@@ -60,9 +84,29 @@ class CategoricalModel(Model):
             return f"answered only in group {self.data.groups[groups[0]]}"
         if not self.answered[:, item].any():
             return "nobody answered it"
-        return f"constant, every answer is {self.data.scores[item].max()}"
+        return f"constant, every answer is {self._constant_answer(item)}"
+
+    def _constant_answer(self, item: int) -> object:
+        category = int(self.data.scores[item].max())
+        return category if self.family.is_binary else self.data.code_of(item, category)
 
     # The answers.
+
+    @cached_property
+    def category_counts(self) -> np.ndarray:
+        """(groups, items, most categories): how many people gave each answer, as the fit sees it."""
+        return count_categories(*self.patterns, max(self.spec.item_categories))
+
+    @cached_property
+    def empty_categories(self) -> list[list[int]]:
+        """Rows of (group, item, category) that nobody in the group chose, though others did.
+
+        There are none among binary items, for which `one_sided` has rules of its own.
+        """
+        if self.family.is_binary:
+            return []
+        counts = self.category_counts
+        return np.argwhere((counts == 0) & counts.any(axis=0) & self.usable[..., None]).tolist()
 
     @cached_property
     def _means_as_fitted(self) -> np.ndarray:
@@ -92,6 +136,29 @@ class CategoricalModel(Model):
     def reversed_by_answers(self) -> np.ndarray:
         return reversed_by_covariances(self.within_products, self.spec.loads, self.data.scores.shape[1])
 
+    # Fits in which a group has thresholds of its own for an empty category; see `empty_categories`.
+
+    def solve(self, values: np.ndarray, slots: np.ndarray, is_m0: bool = False) -> Solution:
+        if self.empty_categories and not is_m0:
+            values, slots = at_limits(values, slots, self.table, self.family, self.category_counts)
+        return super().solve(values, slots, is_m0)
+
+    def release(self, extras: np.ndarray, bounds: np.ndarray, tolerance: float | None = None) -> Releases:
+        if not self.empty_categories:
+            return super().release(extras, bounds, tolerance)
+        positions = np.concatenate([self.table.thresholds_of(item) for _, item, _ in self.empty_categories])
+        freed = [extras[start:stop] for start, stop in pairwise(bounds)]
+        may_reach_limit = [np.isin(rows[:, 1], positions).any() for rows in freed]
+        quick = [rows[:0] if is_careful else rows for rows, is_careful in zip(freed, may_reach_limit)]
+        releases = super().release(np.concatenate(quick), np.cumsum([0, *map(len, quick)]), tolerance)
+        for model in np.flatnonzero(may_reach_limit).tolist():
+            solution = self._highest(self.m0.values, freed[model])
+            releases.values[model] = solution.values
+            releases.loglik[model] = solution.loglik
+            if solution.trouble:
+                releases.trouble[model] = solution.trouble
+        return releases
+
     # Estimates.
 
     def estimates(self, values: np.ndarray) -> Estimates:
@@ -106,25 +173,25 @@ class CategoricalModel(Model):
         discriminations = estimates.discriminations
         with np.errstate(divide="ignore", invalid="ignore"):
             difficulties = estimates.thresholds / discriminations[..., self.table.threshold_items]
+        testlets = {"testlet_variances": values[..., self.table.testlet_variances] ** 2} if self.spec.testlets else {}
         return {
             "loadings": estimates.loadings,
             "thresholds": self._by_item(estimates.thresholds),
             "discriminations": discriminations,
             "difficulties": self._by_item(difficulties),
+            **testlets,
             "latent_means": estimates.means,
             "latent_covariances": estimates.covariances,
         }
 
     def _by_item(self, thresholds: np.ndarray) -> np.ndarray:
-        """(..., items) if each has one threshold, and otherwise (..., items, its thresholds)."""
-        if self.spec.family.n_thresholds == 1:
-            return thresholds
-        return thresholds.reshape(*thresholds.shape[:-1], self.spec.n_items, -1)
+        """(..., items) for the binary models, and otherwise (..., items, most thresholds)."""
+        return thresholds if self.family.is_binary else self.table.by_item(thresholds)
 
     def curves(self, values: np.ndarray) -> Curves:
         estimates = self.estimates(values)
-        thresholds = estimates.thresholds.reshape(len(values), self.spec.n_items, -1)
-        centres = thresholds.mean(axis=-1)
+        thresholds = self.table.by_item(estimates.thresholds, np.inf)
+        centres = thresholds.mean(axis=-1, where=np.isfinite(thresholds))
         return Curves(
             centres,
             estimates.loadings,
@@ -132,9 +199,17 @@ class CategoricalModel(Model):
             estimates.covariances,
             self.spec.link,
             limits=np.full((self.spec.n_items, 2), (self.spec.guessing, 1.0)) if self.spec.guessing else None,
+            nuisance=self._testlet_sds(values[0]),
             steps=thresholds - centres[..., None],
             item_family=self.spec.family,
         )
+
+    def _testlet_sds(self, values: np.ndarray) -> np.ndarray | None:
+        """(items,): that of each item's testlet in one group's values, or 0."""
+        if not self.spec.testlets:
+            return None
+        sds = np.abs(values[self.table.testlet_variances])
+        return np.array([0.0 if testlet is None else sds[testlet] for testlet in self.spec.item_testlet])
 
     # Starting values.
 
@@ -219,7 +294,7 @@ class CategoricalModel(Model):
 
     def _starting_thresholds(self, cumulative: np.ndarray) -> np.ndarray:
         """The family's (groups, thresholds) values, from those of a model for passing each threshold."""
-        return cumulative
+        return self.table.from_items(self.family.starting_thresholds(self.table.by_item(cumulative)))
 
     # Boundaries.
 
@@ -260,5 +335,7 @@ class CategoricalModel(Model):
             return f"the latent mean of group {label}"
         if kind == "spread":
             return f"the latent (co)variance of group {label}"
+        if kind == "testlet":
+            return f"the variance of testlet {position - self.table.testlet_variances[0] + 1}"
         name = f"the {kind} of {self.data.items[self.table.item[position]]}"
         return name if shared else f"{name} in group {label}"

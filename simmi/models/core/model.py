@@ -18,7 +18,7 @@ from simmi.models.baseline.baseline import Baseline, PlainBaseline
 from simmi.models.core.hypotheses import NO_EXTRAS, Hypotheses
 from simmi.models.core.orientation import direction, signs_to_follow
 from simmi.models.core.parameter_table import ParameterTable
-from simmi.models.core.solutions import UNCONVERGED, Curvature, Releases, Scan, Solution
+from simmi.models.core.solutions import UNCONVERGED, Curvature, Releases, Scan, Solution, TraitScores
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
 
@@ -86,12 +86,24 @@ class Model(ABC):
     def quantities(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """Each reported quantity of (..., groups, positions) values, by its name in the output.
 
-        Those of items are (..., groups, items, ...). `latent_means` and `latent_covariances` come last.
+        Those of items are (..., groups, items, ...), with NaN after an item's last threshold. The others are
+        `testlet_variances` and, last, `latent_means` and `latent_covariances`.
         """
 
     @abstractmethod
     def curves(self, values: np.ndarray) -> Curves:
         """The expected scores that these values imply, for the answers as they are in the data."""
+
+    def trait_scores(self, values: np.ndarray) -> TraitScores:
+        """In the order of `data`'s people and on the reporting scale, with each one's own group as the prior."""
+        raise NotImplementedError
+
+    def pattern_scores(self, values: np.ndarray, group: int) -> Iterator[np.ndarray]:
+        """The gradient of each of a group's patterns' log-likelihoods by that group's values, for one person.
+
+        They come in runs of (patterns, positions), in the order of `patterns`. A linear model's are of people.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def item_means(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.positions import further_position, loading_position, mean_position, spread_position
+from simmi.kernels.positions import further_position, loading_position, mean_position, spread_position, testlet_position
 from simmi.models.core.specification import Parameter, Specification
 
 FIXED = -1  # the tie of a value that is not estimated
@@ -29,7 +29,7 @@ class Parts(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class ParameterTable:
     # What is at each position.
-    kind: np.ndarray  # "threshold", "intercept", "loading", "mean", "spread", or one of the family's further kinds
+    kind: np.ndarray  # "threshold", "intercept", "loading", "mean", "spread", "testlet", or a further kind
     item: np.ndarray
     factor: np.ndarray
     category: np.ndarray  # of a threshold: the one that it lies below
@@ -40,6 +40,7 @@ class ParameterTable:
     means: np.ndarray
     spreads: np.ndarray
     further: dict[str, np.ndarray]  # by kind: (items,)
+    testlet_variances: np.ndarray  # (testlets,). Like a spread, the value is a square root: an SD, of either sign.
 
     # (groups, positions): the number of the free parameter that each value follows, or `FIXED`. Equal
     # numbers are equality constraints. The kernels call these slots.
@@ -57,6 +58,18 @@ class ParameterTable:
     def thresholds_of(self, item: int) -> np.ndarray:
         """The positions of an item's thresholds, or of its intercept."""
         return self.thresholds[self.threshold_items == item]
+
+    def by_item(self, thresholds: np.ndarray, padding: float = np.nan) -> np.ndarray:
+        """(..., thresholds) values as (..., items, most thresholds), with `padding` after an item's last."""
+        places = self.category[self.thresholds] - 1
+        shape = (*thresholds.shape[:-1], len(self.loadings), places.max() + 1)
+        padded = np.full(shape, padding, np.result_type(thresholds, padding))
+        padded[..., self.threshold_items, places] = thresholds
+        return padded
+
+    def from_items(self, padded: np.ndarray) -> np.ndarray:
+        """The inverse of `by_item`."""
+        return padded[..., self.threshold_items, self.category[self.thresholds] - 1]
 
     def positions_of(self, parameter: Parameter) -> np.ndarray:
         if parameter.kind == "loading":
@@ -98,7 +111,7 @@ def fixed_table(spec: Specification, n_groups: int) -> ParameterTable:
     family = spec.family
     items = range(spec.n_items)
     factors = range(spec.n_factors)
-    threshold_counts = [family.n_thresholds for _ in items]
+    threshold_counts = spec.threshold_counts
     n_thresholds = sum(threshold_counts)
     sizes = (n_thresholds, spec.n_items, spec.n_factors)
 
@@ -110,8 +123,9 @@ def fixed_table(spec: Specification, n_groups: int) -> ParameterTable:
         name: np.array([further_position(*sizes, number, item) for item in items])
         for number, name in enumerate(family.further_kinds)
     }
+    testlets = np.array([testlet_position(*sizes, len(further), number) for number in range(len(spec.testlets))], int)
 
-    n_positions = sum(part.size for part in (thresholds, loadings, means, spreads, *further.values()))
+    n_positions = sum(part.size for part in (thresholds, loadings, means, spreads, testlets, *further.values()))
     kind = np.empty(n_positions, object)
     item = np.full(n_positions, NONE)
     factor = np.full(n_positions, NONE)
@@ -129,6 +143,7 @@ def fixed_table(spec: Specification, n_groups: int) -> ParameterTable:
     for name, positions in further.items():
         kind[positions] = name
         item[positions] = items
+    kind[testlets] = "testlet"
 
     ties = np.full((n_groups, n_positions), FIXED)
-    return ParameterTable(kind, item, factor, category, thresholds, loadings, means, spreads, further, ties)
+    return ParameterTable(kind, item, factor, category, thresholds, loadings, means, spreads, further, testlets, ties)

@@ -59,3 +59,10 @@ class Scan(NamedTuple):
     df: np.ndarray
     p: np.ndarray
     releases: Releases
+
+
+class TraitScores(NamedTuple):
+    """Each person's posterior mean and SD, as (people, factors) arrays."""
+
+    eap: np.ndarray
+    sd: np.ndarray

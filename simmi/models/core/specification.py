@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.data.responses import MOST_FACTORS
+from simmi.data.responses import MOST_CATEGORIES, MOST_FACTORS
 from simmi.errors import InputError, suggestion
 from simmi.models.families.catalogue import families_by_model
 from simmi.models.families.categorical import LINK_CURVES
@@ -31,6 +31,8 @@ class Specification:
     link: str = "logit"
     factors: tuple[tuple[int, ...], ...] = ()  # each factor's items, from 0; empty for one factor
     guessing: float = 0.0  # a fixed lower asymptote, for binary items
+    categories: tuple[int, ...] = ()  # each item's number; empty for the family's own
+    testlets: tuple[tuple[int, ...], ...] = ()  # sets of items, from 0, that share a normal term of their own
 
     @cached_property
     def n_factors(self) -> int:
@@ -39,6 +41,21 @@ class Specification:
     @cached_property
     def family(self) -> ItemFamily:
         return families_by_model()[self.model]
+
+    @cached_property
+    def item_categories(self) -> tuple[int, ...]:
+        return self.categories or (self.family.n_categories,) * self.n_items
+
+    @cached_property
+    def threshold_counts(self) -> tuple[int, ...]:
+        """For each item. An intercept counts as one."""
+        return tuple(max(n_categories - 1, 1) for n_categories in self.item_categories)
+
+    @cached_property
+    def item_testlet(self) -> tuple[int | None, ...]:
+        """The testlet of each item, from 0; None for an item that is in none."""
+        testlet_of = {item: testlet for testlet, items in enumerate(self.testlets) for item in items}
+        return tuple(map(testlet_of.get, range(self.n_items)))
 
     @cached_property
     def has_equal_loadings(self) -> bool:
@@ -69,6 +86,10 @@ def check(spec: Specification) -> None:
         raise InputError(f"unknown model '{spec.model}'. {suggestion(spec.model, families_by_model())}")
     if spec.link not in LINKS:
         raise InputError(f"unknown link '{spec.link}'. {suggestion(spec.link, LINKS)}")
+    if spec.link not in spec.family.links:
+        raise InputError(f"the {spec.model} model has no {spec.link} form; the graded model has")
+    _check_categories(spec)
+    _check_testlets(spec)
     if not 0 <= spec.guessing <= MOST_GUESSING:
         raise InputError(f"guessing is the chance of a lucky guess, from 0 to {MOST_GUESSING}, not {spec.guessing:g}")
     if spec.guessing and not spec.family.is_binary:
@@ -81,6 +102,28 @@ def check(spec: Specification) -> None:
         raise InputError(
             "the factor model is not identified: give each factor at least two items that load on no other"
         )
+
+
+def _check_categories(spec: Specification) -> None:
+    most = max(spec.item_categories, default=0)
+    if most > MOST_CATEGORIES:
+        raise InputError(f"{most} categories is past the limit of {MOST_CATEGORIES}")
+    if most > 2 and spec.family.is_binary:
+        raise InputError(f"the {spec.model} model is for binary items; for {most} categories use graded or gpcm")
+
+
+def _check_testlets(spec: Specification) -> None:
+    if not spec.testlets:
+        return
+    if spec.family.is_continuous:
+        raise InputError(f"testlets are for binary and ordered items, not for the {spec.model} model")
+    members = [item for items in spec.testlets for item in items]
+    if len(set(members)) < len(members):
+        raise InputError("an item can be in only one testlet, and only once")
+    if min(map(len, spec.testlets)) < 2:
+        raise InputError("a testlet needs at least two items")
+    if any(set(np.flatnonzero(loads)) <= set(items) for items in spec.testlets for loads in spec.loads.T):
+        raise InputError("a testlet that holds all of a factor's items cannot be told from that factor")
 
 
 def _is_identified(spec: Specification) -> bool:

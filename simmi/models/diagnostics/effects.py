@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.models.families.catalogue import FAMILIES
+from simmi.models.families.categorical import CategoricalFamily
 from simmi.models.families.family import ItemFamily
 
 _RADIUS = 5  # of the rules, in SDs
@@ -39,12 +40,36 @@ class Curves(NamedTuple):
     noise: np.ndarray | None = None  # (groups, items) residual variances, for the identity link
     limits: np.ndarray | None = None  # (items, 2) lowest and highest probabilities
     nuisance: np.ndarray | None = None  # (items,) SD of a further normal term in the predictor
-    steps: np.ndarray | None = None  # (groups, items, thresholds) distances from the centre; else the family's
+    # (groups, items, most thresholds): distances from the centre, and infinity after an item's last.
+    steps: np.ndarray | None = None
     item_family: ItemFamily | None = None  # if left out, binary or continuous, as the link implies
 
     @property
     def family(self) -> ItemFamily:
         return self.item_family or FAMILIES["continuous" if self.link == "identity" else "binary"]
+
+    @property
+    def categories(self) -> np.ndarray:
+        """How many each item has."""
+        if self.steps is None or self.family.is_continuous:
+            return np.full(self.thresholds.shape[1], self.family.n_categories)
+        return 1 + np.isfinite(self.steps[0]).sum(axis=1)
+
+    def chances(self, item: int, predictor: np.ndarray, group: int = 0) -> np.ndarray:
+        """(..., the item's categories) probabilities. Only for categorical items."""
+        family = self.family
+        assert isinstance(family, CategoricalFamily)
+        steps = np.array(family.steps) if self.steps is None else self.steps[group, item]
+        steps = steps[np.isfinite(steps)]
+
+        def by_category(centre: np.ndarray) -> np.ndarray:
+            return np.moveaxis(family.probabilities(centre[..., None] - steps, self.link), -1, 0)
+
+        chances = np.moveaxis(self.over_nuisance(by_category, item, predictor), 0, -1)
+        if self.limits is None or not family.is_binary:
+            return chances
+        lowest, highest = self.limits[item]
+        return np.array([1 - highest, lowest]) + (highest - lowest) * chances
 
     def expected(self, item: int, predictor: np.ndarray, group: int = 0) -> np.ndarray:
         """The group matters only for the steps of an item with several thresholds."""
@@ -61,7 +86,11 @@ class Curves(NamedTuple):
     def with_reversed(self, items: np.ndarray) -> "Curves":
         """The fitted curves if the marked items were scored the other way. A continuous score changes sign."""
         signs = np.where(items, -1, 1)
-        steps = None if self.steps is None else np.where(items[:, None], -self.steps[..., ::-1], self.steps)
+        steps = None if self.steps is None else self.steps.copy()
+        if steps is not None:
+            for item in np.flatnonzero(items):
+                n_thresholds = self.categories[item] - 1
+                steps[:, item, :n_thresholds] = -steps[:, item, :n_thresholds][:, ::-1]
         limits = None if self.limits is None else np.where(items[:, None], 1 - self.limits[:, ::-1], self.limits)
         loadings = self.loadings * signs[:, None]
         return self._replace(thresholds=self.thresholds * signs, loadings=loadings, steps=steps, limits=limits)

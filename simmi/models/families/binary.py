@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from simmi.models.core.specification import Specification
     from simmi.models.diagnostics.effects import Curves
 
+ORDERED_KEYS = ("test.categories", "test.ordered")  # with two categories, the items that they give are binary
+
 
 def random_bits(count: int, rng: np.random.Generator) -> np.ndarray:
     """Uniform uint32s, two from each raw draw."""
@@ -26,7 +28,13 @@ class Binary(CategoricalFamily):
     n_categories = 2
     models = ("2pl", "1pl")
     equal_loading_models = ("1pl",)
-    scenario_keys = (*CategoricalFamily.scenario_keys, "test.guessing", "test.slipping", "analysis.guessing")
+    scenario_keys = (
+        *CategoricalFamily.scenario_keys,
+        *ORDERED_KEYS,
+        "test.guessing",
+        "test.slipping",
+        "analysis.guessing",
+    )
 
     def probabilities(self, predictors: np.ndarray, link: str) -> np.ndarray:
         return LINK_CURVES[link](np.concatenate([-predictors, predictors], axis=-1))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 LINK_CURVES = {"logit": expit, "probit": ndtr}
 # A logistic curve is about a normal one with coefficients this much smaller (Haley's constant).
 LOGITS_PER_UNIT = {"logit": 1.0, "probit": 1.7}
+CERTAIN = 40.0  # a threshold that settles the answer
+NO_THRESHOLD = -1
+
+
+class Limit(NamedTuple):
+    """An item's thresholds when some of its categories have no chance."""
+
+    thresholds: np.ndarray
+    follows: np.ndarray  # the threshold, from 0, with which each one moves; or NO_THRESHOLD if it is fixed
 
 
 class CategoricalFamily(ItemFamily):
@@ -33,15 +42,26 @@ class CategoricalFamily(ItemFamily):
         "dif.threshold",
         "dif.difficulty",
         "dif.discrimination_ratio",
-        "missing.rate",
         "analysis.link",
+        "analysis.testlets",
     )
     default_loadings: PerItem = {"evenly": [0.8, 2.0]}
     default_locations: PerItem = {"scattered": [-1.5, 1.5]}
 
     @abstractmethod
     def probabilities(self, predictors: np.ndarray, link: str) -> np.ndarray:
-        """(..., categories) chances, from (..., thresholds) predictors."""
+        """(..., categories) chances, from (..., thresholds) predictors.
+
+        An item with fewer thresholds than the others has predictors of minus infinity after its last.
+        """
+
+    def limit(self, thresholds: np.ndarray, seen: np.ndarray) -> Limit:
+        """Near these thresholds, with no chance outside the `seen` categories. Here, only for those at the ends."""
+        numbers = np.arange(len(thresholds))
+        is_under_all = numbers < seen[0]
+        is_over_all = numbers >= seen[-1]
+        limits = np.select([is_under_all, is_over_all], [-CERTAIN, CERTAIN], thresholds)
+        return Limit(limits, np.where(is_under_all | is_over_all, NO_THRESHOLD, numbers))
 
     def starting_thresholds(self, cumulative: np.ndarray) -> np.ndarray:
         """Rough (..., thresholds) values, from those that would fit the chance of passing each threshold."""
@@ -50,7 +70,7 @@ class CategoricalFamily(ItemFamily):
     def model(self, data: Responses, spec: "Specification") -> "Model":
         from simmi.models.categorical.general import GeneralModel
 
-        return GeneralModel(data, spec, self)
+        return GeneralModel(data, spec)
 
     def draw(self, items: TrueItems, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """By inverting each answer's distribution function."""
@@ -58,7 +78,7 @@ class CategoricalFamily(ItemFamily):
         answers = np.empty(uniforms.shape, np.int8)
         for group, (start, stop) in enumerate(pairwise(bounds)):
             predictor = items.loadings[group] @ traits[:, start:stop] - items.thresholds[group, :, None]
-            chances = self.probabilities(predictor[..., None] - np.array(self.steps), items.link)
+            chances = self.probabilities(predictor[..., None] - items.steps[group, :, None], items.link)
             at_most = chances.cumsum(axis=-1)[..., :-1]
             answers[:, start:stop] = (uniforms[:, start:stop, None] >= at_most).sum(axis=-1)
         return answers
@@ -73,10 +93,5 @@ class CategoricalFamily(ItemFamily):
 
     def _moment(self, power: int, curves: "Curves", item: int, group: int, predictor: np.ndarray) -> np.ndarray:
         """The mean of the score to that power."""
-        steps = np.array(self.steps) if curves.steps is None else curves.steps[group, item]
-        powers = np.arange(self.n_categories) ** power
-
-        def moment_at(centre: np.ndarray) -> np.ndarray:
-            return self.probabilities(centre[..., None] - steps, curves.link) @ powers
-
-        return curves.over_nuisance(moment_at, item, predictor)
+        chances = curves.chances(item, predictor, group)
+        return chances @ np.arange(chances.shape[-1]) ** power

@@ -26,6 +26,7 @@ class TrueItems(NamedTuple):
     link: str
     limits: np.ndarray  # (items, 2): the lowest and highest chance of a right answer
     residual_variances: np.ndarray  # (items,)
+    steps: np.ndarray  # (groups, items, most thresholds): distances from the centre, and infinity after the last
 
 
 class ItemFamily(ABC):
@@ -35,7 +36,7 @@ class ItemFamily(ABC):
     formula: str  # a sentence that defines it
 
     # Parameters. Besides those named here, every item has a loading on each of its factors.
-    n_categories: int
+    n_categories: int  # unless the specification gives each item's
     location_kind: str  # "threshold" or "intercept"
     location_sign: int  # that parameter times this is what the predictor subtracts
     steps: tuple[float, ...] = (0.0,)  # one for each threshold: in generated items, its distance from their centre
@@ -45,16 +46,16 @@ class ItemFamily(ABC):
     models: tuple[str, ...]  # as `analysis.model` gives them; the first is the default
     equal_loading_models: tuple[str, ...] = ()  # those in which a factor's items share one loading
     allows_several_factors: bool = True
+    links: tuple[str, ...] = ("logit", "probit")
 
     # Scenarios.
     scenario_keys: tuple[str, ...]  # those that it takes, of the keys that not every family takes
     default_loadings: PerItem
     default_locations: PerItem
 
-    @property
-    def n_thresholds(self) -> int:
-        """For each item. An intercept counts as one."""
-        return len(self.steps)
+    def generated_steps(self, n_categories: int) -> np.ndarray:
+        """The `steps` of an item with that many categories."""
+        return np.array(self.steps)
 
     @property
     def is_binary(self) -> bool:

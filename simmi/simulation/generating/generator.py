@@ -51,7 +51,6 @@ class Generator:
         self.cell = cell
         self.settings = cell.settings
         self.bounds = np.cumsum([0, *self.settings.sizes])
-        self._categories = (self.settings.family.n_categories,) * self.settings.test.items
         self._fixed_population = None if is_drawn(self.settings) else population_of(self.settings, None)
 
     def population(self, replication: int) -> Population:
@@ -65,8 +64,11 @@ class Generator:
         scores = draw_scores(population, traits, self.bounds, rng)
         if settings.missing.rate:
             skipped = draw_missing(settings.missing, len(scores), traits[0], rng)
-            scores |= skipped.view(np.int8) * np.int8(MISSING)  # it has every bit set
-        data = Responses(scores, self.bounds, settings.item_names, settings.group_names, self._categories)
+            if settings.family.is_continuous:
+                scores[skipped] = np.nan
+            else:
+                scores |= skipped.view(np.int8) * np.int8(MISSING)  # it has every bit set
+        data = Responses(scores, self.bounds, settings.item_names, settings.group_names, settings.categories)
         return data, population.truth
 
 

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from simmi.models.core.orientation import direction
 from simmi.models.diagnostics.effects import Curves, discriminations, item_effect
-from simmi.models.families.family import TrueItems
+from simmi.models.families.family import ItemFamily, TrueItems
 from simmi.simulation.generating.item_values import is_random, item_values
-from simmi.simulation.scenarios.settings import Settings, item_sets
+from simmi.simulation.scenarios.settings import Settings, is_matrix, item_sets
 
 DIF_SIZES = ("threshold", "loading", "difficulty", "discrimination_ratio", "intercept")
 _ROUNDING = 1e-12  # parameters this close are equal
@@ -35,6 +36,7 @@ class Population:
     settings: Settings
     thresholds: np.ndarray  # (groups, items)
     loadings: np.ndarray  # (groups, items, factors + nuisances)
+    steps: np.ndarray  # as in `TrueItems`
     limits: np.ndarray  # (items, 2): the lowest and highest probability
     residual_variances: np.ndarray  # (items,)
     means: np.ndarray  # (groups, factors)
@@ -48,7 +50,8 @@ class Population:
     @cached_property
     def items(self) -> TrueItems:
         thresholds = self.thresholds + self.background
-        return TrueItems(thresholds, self.loadings, self.settings.test.link, self.limits, self.residual_variances)
+        link = self.settings.test.link
+        return TrueItems(thresholds, self.loadings, link, self.limits, self.residual_variances, self.steps)
 
     @cached_property
     def curves(self) -> Curves:
@@ -64,6 +67,7 @@ class Population:
             noise=np.broadcast_to(self.residual_variances + nuisance_sds**2, self.thresholds.shape),
             limits=self.limits,
             nuisance=nuisance_sds,
+            steps=self.steps,
             item_family=family,
         )
 
@@ -73,6 +77,8 @@ class Population:
         loadings = self.loadings[..., : spec.n_factors]
         thresholds = self.thresholds - loadings @ self.means[0]  # a fit's are those at the reference group's mean
         threshold_differs = (np.abs(thresholds - thresholds[0]) > _ROUNDING).any(axis=0)
+        if self.steps.shape[2] > 1:
+            threshold_differs |= (self.steps != self.steps[0]).any(axis=(0, 2))
         loading_differs = (np.abs(loadings - loadings[0]) > _ROUNDING).any(axis=0)
         items = threshold_differs | loading_differs.any(axis=1)
 
@@ -108,6 +114,7 @@ class _Items(NamedTuple):
 
     thresholds: np.ndarray
     loadings: np.ndarray
+    steps: np.ndarray
 
 
 def is_drawn(settings: Settings) -> bool:
@@ -169,11 +176,25 @@ def _unbiased_items(settings: Settings, rng: np.random.Generator | None) -> _Ite
     slopes = test.discriminations if test.loadings is None else test.loadings
     loadings = item_values(family.default_loadings if slopes is None else slopes, test.items, rng)
     loadings = loadings.reshape(test.items, -1) * settings.spec.loads
+    if is_matrix(test.thresholds):
+        centres = np.array([np.mean(thresholds) for thresholds in test.thresholds])
+        return _Items(centres, loadings, _padded(test.thresholds) - centres[:, None])
+    steps = _generated_steps(family, settings.categories)
     if test.difficulties is not None:
-        return _Items(item_values(test.difficulties, test.items, rng) * discriminations(loadings), loadings)
+        return _Items(item_values(test.difficulties, test.items, rng) * discriminations(loadings), loadings, steps)
     given = getattr(test, f"{family.location_kind}s")  # test.thresholds or test.intercepts
     locations = item_values(family.default_locations if given is None else given, test.items, rng)
-    return _Items(family.location_sign * locations, loadings)
+    return _Items(family.location_sign * locations, loadings, steps)
+
+
+@lru_cache(maxsize=64)
+def _generated_steps(family: ItemFamily, categories: tuple[int, ...]) -> np.ndarray:
+    return _padded([family.generated_steps(n_categories).tolist() for n_categories in categories])
+
+
+def _padded(by_item: list[list[float]]) -> np.ndarray:
+    """(items, most thresholds), with infinity after each item's last."""
+    return np.array(list(zip_longest(*by_item, fillvalue=np.inf))).T.copy()
 
 
 def _biased_items(settings: Settings, loadings: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
@@ -203,8 +224,9 @@ def _with_dif(settings: Settings, unbiased: _Items, rng: np.random.Generator | N
     items = _biased_items(settings, unbiased.loadings, rng)
     thresholds = np.tile(unbiased.thresholds, (n_groups, 1))
     loadings = np.tile(unbiased.loadings, (n_groups, 1, 1))
+    steps = unbiased.steps[None].repeat(n_groups, axis=0)
     if not len(items):
-        return _Items(thresholds, loadings)
+        return _Items(thresholds, loadings, steps)
     groups = np.array([n_groups] if dif.groups is None else dif.groups, dtype=int) - 1
     biased = np.ix_(groups, items)
     sign = (-1.0) ** np.arange(len(items)) if dif.direction == "alternating" else np.ones(len(items))
@@ -212,17 +234,19 @@ def _with_dif(settings: Settings, unbiased: _Items, rng: np.random.Generator | N
     ratio = np.array(dif.discrimination_ratio) ** sign
     loadings[biased] *= ratio[..., None]
     thresholds[biased] *= ratio  # which keeps the difficulty
+    if steps.shape[2] > 1:
+        steps[biased] *= ratio[..., None]
     loadings[biased] += (sign * dif.loading)[..., None] * settings.spec.loads[items]
     shift = np.subtract(dif.threshold, dif.intercept) + dif.difficulty * discriminations(loadings[biased])
     thresholds[biased] += sign * shift
-    return _Items(thresholds, loadings)
+    return _Items(thresholds, loadings, steps)
 
 
 def _with_nuisances(settings: Settings, items: _Items) -> _Items:
     """The second dimension is its group's mean + correlation * first factor + a part of its own."""
     test = settings.test
     second = settings.second_dimension
-    thresholds, loadings = items
+    thresholds, loadings, steps = items
     n_groups = len(thresholds)
     columns: list[np.ndarray] = []  # each nuisance's loadings
     if second.items:
@@ -236,4 +260,4 @@ def _with_nuisances(settings: Settings, items: _Items) -> _Items:
             columns.append(math.sqrt(test.testlet_variance) * np.isin(np.arange(test.items), members))
     by_item = np.reshape(columns, (len(columns), test.items)).T
     nuisances = np.broadcast_to(by_item, (n_groups, *by_item.shape))
-    return _Items(thresholds, np.concatenate([loadings, nuisances], axis=2))
+    return _Items(thresholds, np.concatenate([loadings, nuisances], axis=2), steps)

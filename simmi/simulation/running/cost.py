@@ -29,7 +29,7 @@ def rough_seconds(task: Task) -> float:
     people = sum(settings.sizes)
     if settings.family.is_continuous:
         return _LINEAR_FIT * len(task.methods) + _CONTINUOUS_SCORE * people * n_items
-    patterns = min(people, len(settings.sizes) * settings.family.n_categories**n_items)
+    patterns = min(people, len(settings.sizes) * math.prod(settings.categories))
     fit = _CATEGORICAL_FIT_OVERHEAD + _PATTERN_AND_ITEM_PAIR * patterns * n_items**2
     fit *= _COST_OF_A_FACTOR ** min(settings.spec.n_factors - 1, _MOST_COSTLY_FACTORS)
     fits = (1 + len(task.methods)) / 2  # methods share about half of their work

@@ -20,7 +20,7 @@ _DATA_KEYS = ("seed", "test", "sample", "dif", "second_dimension", "missing", "c
 # These say how much to compute or what to call it, and change no replication's result.
 _EFFORT_KEYS = ("title", "replications", "precision", "analysis.methods")
 # If one of these keys of [test] is a list, its length is the number of items.
-KEYS_THAT_COUNT_ITEMS = ("loadings", "discriminations", "thresholds", "difficulties")
+KEYS_THAT_COUNT_ITEMS = ("loadings", "discriminations", "thresholds", "difficulties", "categories")
 _FEWEST_ITEMS_TO_SCAN = 3  # a factor model of two items is not identified
 
 

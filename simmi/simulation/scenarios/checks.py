@@ -1,21 +1,23 @@
 """Rules that join several keys of a scenario. Each message starts with the key to change."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from simmi.data.responses import MOST_ANSWERS, MOST_GROUPS
+from simmi.data.responses import MOST_ANSWERS, MOST_CATEGORIES, MOST_GROUPS
 from simmi.data.toml import Table
 from simmi.errors import InputError, suggestion
 from simmi.models.core import specification
-from simmi.models.families.catalogue import FAMILIES
+from simmi.models.families.catalogue import FAMILIES, ORDERED
 from simmi.models.families.family import PerItem
 from simmi.simulation.generating.item_values import DISTRIBUTIONS, SPREADS
 from simmi.simulation.generating.population import DIF_SIZES, biased_count, correlations
 from simmi.simulation.scenarios.settings import Settings, Test, is_matrix, item_sets
 
 _PER_ITEM_KEYS = (
+    "categories",
     "loadings",
     "thresholds",
     "discriminations",
@@ -29,6 +31,7 @@ _PER_ITEM_KEYS = (
 
 def check(settings: Settings) -> None:
     _check_item_values(settings.test)
+    _check_listed_thresholds(settings)
     _check_structure(settings)
     _check_sample(settings)
     _check_dif(settings)
@@ -42,7 +45,18 @@ def check(settings: Settings) -> None:
     try:
         specification.check(settings.spec)
     except InputError as error:
-        raise InputError(f"{'test.factors' if settings.factor_items else 'test.items'}: {error}") from None
+        raise InputError(f"{_key_of_structure(settings)}: {error}") from None
+
+
+def _key_of_structure(settings: Settings) -> str:
+    """The key to change when the model that is fitted is refused."""
+    try:
+        specification.check(replace(settings.spec, testlets=()))
+    except InputError:
+        if settings.analysis.guessing and not settings.spec.family.is_binary:
+            return "analysis.guessing"
+        return "test.factors" if settings.factor_items else "test.items"
+    return "test.testlets"
 
 
 def _require(holds: object, key: str, message: str) -> None:
@@ -111,6 +125,22 @@ def _check_item_values(test: Test) -> None:
     _require(_range_of(test.residual_variances).lowest > 0, "test.residual_variances", "they must be positive")
 
 
+def _check_listed_thresholds(settings: Settings) -> None:
+    """Where each item has a list of its own."""
+    test = settings.test
+    if not is_matrix(test.thresholds):
+        return
+    key = "test.thresholds"
+    _require(test.indicators == "binary", key, f"{test.indicators} indicators take no list for each item")
+    for item, thresholds in enumerate(test.thresholds, 1):
+        _require(0 < len(thresholds) < MOST_CATEGORIES, key, f"item {item} needs 1 to {MOST_CATEGORIES - 1} of them")
+        is_in_order = test.ordered != "graded" or (np.diff(thresholds) > 0).all()
+        _require(is_in_order, key, f"those of a graded item must rise, and those of item {item} do not")
+    if _is_changed(test, "categories"):
+        agrees = (np.array(settings.categories) == test.categories).all()
+        _require(agrees, "test.categories", "each item needs one more than it has in test.thresholds")
+
+
 def _check_structure(settings: Settings) -> None:
     """Factors and testlets."""
     test = settings.test
@@ -130,6 +160,7 @@ def _check_structure(settings: Settings) -> None:
         if unplaced:
             raise InputError(f"test.factors: item {min(unplaced) + 1} is on no factor")
     _require(test.testlets or not test.testlet_variance, "test.testlets", "test.testlet_variance needs it")
+    _require(test.testlets or not settings.analysis.testlets, "test.testlets", "analysis.testlets needs it")
 
 
 def _check_sample(settings: Settings) -> None:
@@ -195,9 +226,16 @@ def _check_family(settings: Settings) -> None:
         for key in other.scenario_keys:
             table, name = key.split(".")
             is_allowed = key in family.scenario_keys or not _is_changed(getattr(settings, table), name)
-            _require(is_allowed, key, f'it needs test.indicators = "{other.name}"')
+            needs = f'test.indicators = "{other.name}"'
+            if other.is_binary and family.name in ORDERED:
+                needs = "test.categories = 2"
+            _require(is_allowed, key, f"it needs {needs}")
     model = settings.spec.model
-    _require(model in family.models, "analysis.model", f"{model} does not suit {family.name} indicators")
+    may_be_fitted_as_ordered = family.is_binary or family.name in ORDERED
+    suits = model in family.models or (model in ORDERED and may_be_fitted_as_ordered)
+    _require(suits, "analysis.model", f"{model} does not suit {family.noun}")
+    _require(settings.test.link in family.links, "test.link", f"{family.noun} have only the logit link")
+    _require(settings.spec.link in settings.spec.family.links, "analysis.link", f"{model} has only the logit link")
 
 
 def _check_second_dimension(settings: Settings) -> None:

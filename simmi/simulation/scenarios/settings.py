@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, TypeGuard
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from simmi.data.responses import MOST_FACTORS, MOST_GROUPS, MOST_ITEMS
+from simmi.data.responses import MOST_CATEGORIES, MOST_FACTORS, MOST_GROUPS, MOST_ITEMS
 from simmi.data.toml import Table
 from simmi.models.core.specification import MOST_GUESSING, Specification
-from simmi.models.families.catalogue import FAMILIES, families_by_model
+from simmi.models.families.catalogue import FAMILIES, ORDERED, families_by_model
 from simmi.models.families.family import ItemFamily, PerItem
 
 MOST_REPLICATIONS = 100_000_000
@@ -34,7 +34,9 @@ Correlation = Annotated[float, Field(gt=-1, lt=1)]
 Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
 GroupSize = Annotated[int, Field(ge=2)]
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-FamilyName = Annotated[str, AnyCase, _one_of(FAMILIES.keys)]
+FamilyName = Annotated[str, AnyCase, _one_of(lambda: [name for name in FAMILIES if name not in ORDERED])]
+OrderedName = Annotated[str, AnyCase, _one_of(lambda: ORDERED)]
+Categories = Annotated[int, Field(ge=2, le=MOST_CATEGORIES)]
 ModelName = Annotated[str, AnyCase, _one_of(families_by_model)]
 Link = Annotated[Literal["logit", "probit"], AnyCase]
 Shape = Annotated[Literal["normal", "skewed", "heavy-tailed", "bimodal"], AnyCase]
@@ -46,10 +48,12 @@ Measure = Literal["fdr", "fwer", "false_positive_rate", "power", "any_power", "a
 class Test(Table):
     items: int = Field(ge=2, le=MOST_ITEMS)
     indicators: FamilyName = "binary"
+    categories: Categories | list[Categories] = 2
+    ordered: OrderedName = "graded"
     link: Link = "logit"
     file: str | None = None
     loadings: PerItem | list[list[float]] | None = None
-    thresholds: PerItem | None = None
+    thresholds: PerItem | list[list[float]] | None = None
     discriminations: PerItem | None = None
     difficulties: PerItem | None = None
     guessing: PerItem = 0.0
@@ -110,6 +114,7 @@ class Analysis(Table):
     model: ModelName | None = None
     link: Link | None = None
     guessing: float = Field(default=0.0, ge=0, le=MOST_GUESSING)
+    testlets: bool = False
     anchors: list[int] = []
 
 
@@ -146,7 +151,21 @@ class Settings(Table):
     @cached_property
     def family(self) -> ItemFamily:
         """The kind of item that is generated."""
-        return FAMILIES[self.test.indicators]
+        is_ordered = self.test.indicators == "binary" and max(self._given_categories) > 2
+        return FAMILIES[self.test.ordered if is_ordered else self.test.indicators]
+
+    @cached_property
+    def _given_categories(self) -> tuple[int, ...]:
+        """From test.categories, or from the lengths of the items' lists of thresholds."""
+        test = self.test
+        if is_matrix(test.thresholds):
+            return tuple(len(thresholds) + 1 for thresholds in test.thresholds)
+        return tuple(test.categories) if isinstance(test.categories, list) else (test.categories,) * test.items
+
+    @cached_property
+    def categories(self) -> tuple[int, ...]:
+        """Each generated item's number."""
+        return self._given_categories if self.family.name in ORDERED else (self.family.n_categories,) * self.test.items
 
     @cached_property
     def factor_items(self) -> tuple[tuple[int, ...], ...]:
@@ -163,7 +182,10 @@ class Settings(Table):
         """The model that is fitted."""
         model = self.analysis.model or self.family.models[0]
         link = self.analysis.link or self.test.link
-        return Specification(self.test.items, model, link, self.factor_items, self.analysis.guessing)
+        categories = self.categories if model in ORDERED else ()
+        testlets = item_sets(self.test.testlets, self.test.items) if self.analysis.testlets else ()
+        guessing = self.analysis.guessing
+        return Specification(self.test.items, model, link, self.factor_items, guessing, categories, testlets)
 
     @cached_property
     def item_names(self) -> tuple[str, ...]:

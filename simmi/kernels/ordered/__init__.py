@@ -1,0 +1,1 @@
+"""The likelihood of graded and partial-credit items."""
