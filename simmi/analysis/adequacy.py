@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simmi.kernels.weighing.family import BACKGROUND
+from simmi.kernels.weighing.problem import BACKGROUND
 from simmi.methods.stepwise.weighing import Weighing
 from simmi.models.baseline.baseline import Allowance
 from simmi.models.diagnostics.residuals import misfit
@@ -20,6 +20,7 @@ _MOSTLY = 0.5
 class Adequacy:
     widened: bool  # whether departures from M0 were estimated
     found: list[Allowance]  # those that are beyond doubt
+    near_copies: dict[str, str]  # the items left out of the verdict, each with the item that it nearly repeats
     unchecked: str | None  # why departures could not be allowed for
     background_sd: float  # of the small threshold differences on all items, in logits; 0 if there seem to be none
     srmsr: float  # with the bias and the departures allowed for
@@ -40,6 +41,7 @@ def adequacy(weighing: Weighing) -> Adequacy:
     return Adequacy(
         widened=baseline.is_widened,
         found=baseline.allowances(values, quadratic.covariance),
+        near_copies={data.items[copy]: data.items[original] for copy, original in baseline.copies.items()},
         unchecked=baseline.unchecked or None,
         background_sd=_background_sd(weighing),
         srmsr=fit.srmsr,
@@ -55,6 +57,6 @@ def _background_sd(weighing: Weighing) -> float:
         for family, weighed in posterior.families.items():
             if family.is_of_thresholds:
                 backgrounds = family.beliefs.regimes[:, BACKGROUND]
-                chances.append(weighed.regimes @ (backgrounds > 0))
-                sds.append(weighed.regimes @ backgrounds)
+                chances.append(weighed.chances.sum(axis=1) @ (backgrounds > 0))
+                sds.append(weighed.chances.sum(axis=1) @ backgrounds)
     return float(np.mean(sds)) if chances and np.mean(chances) > _MOSTLY else 0.0

@@ -44,8 +44,8 @@ def _explanations(weighed: Posterior) -> list[tuple[Explanation, float]]:
     if len(weighed.evidence) == 2:  # see `group.weigh_group`
         return [(frozenset([member]), weighed.evidence.mean()) for member in range(2)]
     chances: dict[Explanation, float] = defaultdict(float)
-    for mass, biased_masses in zip(weighed.link_masses, weighed.biased_masses.T):
-        chances[frozenset(np.flatnonzero(biased_masses > mass / 2).tolist())] += mass / weighed.link_masses.sum()
+    for mass, biased_masses in zip(weighed.chances.sum(axis=0), weighed.biased_chances.T):
+        chances[frozenset(np.flatnonzero(biased_masses > mass / 2).tolist())] += mass
     chances.pop(frozenset(), None)  # that nothing is biased is a doubt of another kind
     merged: dict[Explanation, float] = {}
     for members in sorted(chances, key=lambda members: -chances[members]):

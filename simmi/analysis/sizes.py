@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from simmi.kernels.weighing.family import BACKGROUND, CLEAN
+from simmi.kernels.weighing.problem import BACKGROUND, CLEAN
 from simmi.methods.stepwise.arrangement import THRESHOLD_PLACE
 from simmi.methods.stepwise.group import GroupPosterior
 from simmi.methods.stepwise.weighing import Z_95, Weighing
@@ -17,6 +18,7 @@ from simmi.models.diagnostics.effects import Curves, normal_rule
 
 _NODES, _WEIGHTS = normal_rule(41)
 _NUDGE = 1e-4  # for derivatives by differences
+_SIGNIFICANCE = 0.05  # over all items and groups together
 _Z_ONE_SIDED = 1.645
 _ETS_DELTA = 2.35  # deltas in a log odds ratio
 _MOSTLY = 0.5
@@ -90,7 +92,7 @@ def _unshrunk(posterior: GroupPosterior) -> tuple[np.ndarray, np.ndarray]:
     covariances = measured.covariance.copy()
     for family, weighed in posterior.families.items():
         items, places = family.at
-        background = weighed.regimes @ family.beliefs.regimes[:, BACKGROUND] ** 2
+        background = weighed.chances.sum(axis=1) @ family.beliefs.regimes[:, BACKGROUND] ** 2
         biases[items, places] -= weighed.expected_means[:, CLEAN]
         covariances[items, places, places] += np.maximum(weighed.expected_variances[:, CLEAN] - background, 0.0)
     signs = measured.signs
@@ -131,17 +133,22 @@ def item_by_group(weighing: Weighing, effects: Effects, differing: np.ndarray) -
     crosses = differing[:, :, THRESHOLD_PLACE + 1 :].any(axis=2)
     sizes = np.where(crosses, effects.crossing, effects.mean)
     errors = np.where(crosses, effects.crossing_se, effects.mean_se)
+    # The rules ask that an effect differ from 0. One in a background is not flagged, but may still do so.
+    least_z = -ndtri(_SIGNIFICANCE / 2 / max(int(np.isfinite(sizes).sum()), 1))
     rows = []
     for item, group in np.argwhere((differs | ~np.isnan(sizes)).T).tolist():
         effect, se = sizes[group, item], errors[group, item]
         rule = rule_for(data.categories[item])
+        is_real = differs[group, item] or abs(effect) > least_z * se
+        size = _size(effect, se, rule) if is_real else SIZES[0]
+        has_direction = differs[group, item] or size != SIZES[0]
         rows.append(
             {
                 "item": data.items[item],
                 "group": data.groups[group],
                 "differs": bool(differs[group, item]),
-                "size": _size(effect, se, rule) if differs[group, item] else SIZES[0],
-                "favours": _favoured(weighing, item, group, effect) if differs[group, item] else None,
+                "size": size,
+                "favours": _favoured(weighing, item, group, effect) if has_direction else None,
                 "effect": effect,
                 "lower": effect - Z_95 * se,
                 "upper": effect + Z_95 * se,
@@ -176,7 +183,7 @@ def item_summary(weighing: Weighing, by_group: pd.DataFrame, flagged_items: np.n
 
 
 def _size(effect: float, se: float, rule: SizeRule) -> str:
-    """Of a flagged item; the flag is the rules' test against no bias. An infinite bias has no estimate."""
+    """Of an effect that is known not to be 0. An infinite one has no estimate."""
     if abs(effect) < rule.moderate:
         return "negligible"
     surely_past_moderate = rule is not ETS or abs(effect) - _Z_ONE_SIDED * se > rule.moderate

@@ -31,7 +31,7 @@ LOADING, MEAN, SKEW, TAILS, CHOLESKY = range(5)
 _PAIR = 2 * LANES  # derivatives are averaged two vectors at a time
 _LEAST_CHANCE = 1e-12  # of an answer, so that its reciprocal stays in range
 _LEAST_LIKELIHOOD = 1e-300
-_NEGLIGIBLE = 1e-6  # a node's share of a posterior
+_NEGLIGIBLE = 1e-5  # a node's share of a posterior
 
 
 class Layout(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
-from simmi.kernels.weighing.family import BIASED, CLEAN
+from simmi.kernels.weighing.problem import BIASED, CLEAN
 from simmi.methods.stepwise.group import log_likelihood_ratios, residuals
 from simmi.methods.stepwise.priors import Beliefs
 from simmi.methods.stepwise.sweeps import Swept

@@ -11,8 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from simmi.methods.stepwise.priors import LOADINGS, THRESHOLDS, Beliefs
+from simmi.models.baseline.baseline import Baseline
 from simmi.models.core.hypotheses import Hypotheses
-from simmi.models.core.model import Model
 from simmi.models.core.parameter_table import ParameterTable
 
 EMPTY = -1  # the hypothesis at a place that holds none
@@ -46,9 +46,11 @@ class Arrangement:
     has_cross_loadings: bool
 
 
-def arrangement_of(model: Model, n_positions: int) -> Arrangement:
-    """For values that have that many positions."""
-    return _arranged(model.hypotheses(), model.table, model.usable.tobytes(), n_positions)
+def arrangement_of(baseline: Baseline) -> Arrangement:
+    model = baseline.model
+    usable = model.usable.copy()
+    usable[:, list(baseline.copies)] = False
+    return _arranged(model.hypotheses(), model.table, usable.tobytes(), baseline.slots.shape[1])
 
 
 @lru_cache(maxsize=16)

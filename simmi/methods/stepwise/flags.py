@@ -1,7 +1,7 @@
 """From evidence to flags, at a level.
 
 A posterior bounds the share of false flags on average over its prior, and the false discovery rate is to hold in
-each design. The three limits below are the loosest that held it to the level, or near, in the designs of
+each design. The three limits below were chosen to hold it near the level in the designs of
 docs/verdict.md. They can exceed the level because a data set with no flag counts as having no false ones.
 """
 
@@ -9,12 +9,16 @@ import numpy as np
 
 # Each limit is on odds, as a multiple of the level.
 _ODDS_OF_NO_BIAS = 13.0  # that nothing at all is biased
-_MEAN_ODDS_CLEAN = 3.4  # given some bias: that a flag picked at random is false
+_MEAN_ODDS_CLEAN = 4.0  # given some bias: that a flag picked at random is false
 _EACH_ODDS_CLEAN = 10.0  # and that any one is
+# Far out, the posterior leans more on its prior, so the multiples fall with this power of a stricter level.
+_TIGHTENING = 0.15
+_USUAL_LEVEL = 0.05
 
 
 def _limit(multiple: float, level: float) -> float:
-    return multiple * level / (1 + multiple * level)
+    odds = multiple * level * min(level / _USUAL_LEVEL, 1.0) ** _TIGHTENING
+    return odds / (1 + odds)
 
 
 def shows_bias(some_bias: float, level: float) -> bool:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.errors import NoSolution
-from simmi.kernels.weighing.family import BIASED, CLEAN, Observed, Posterior, Prior, weigh_family
+from simmi.kernels.weighing.family import Posterior, weigh_family
 from simmi.kernels.weighing.items import given_partners, independent_errors
+from simmi.kernels.weighing.problem import BIASED, CLEAN, Observed, Prior
 from simmi.methods.stepwise.arrangement import Arrangement, Family
 
 # What is expected of a parameter whose family has not been weighed yet, if it is clean and if it is biased.
@@ -85,7 +86,7 @@ def weigh_group(arrangement: Arrangement, measured: Measured, priors: dict[Famil
             slopes, *given_partners(family.members, differences, covariance, chances, means, variances)
         )
         posterior = posteriors[family] = weigh_family(observed[family], priors[family])
-        if not 0 <= posterior.none <= 1.001:
+        if np.isnan(posterior.none):
             raise NoSolution("most items differ widely between the groups, so none can be taken to link them")
         chances[family.at] = posterior.expected_chances
         means[family.at] = posterior.expected_means
@@ -110,8 +111,10 @@ def _less_other_links(
     for other, posterior in posteriors.items():
         if other is not family:
             slopes = measured.slopes[items, places, other.number]
-            differences[items, places] -= slopes * posterior.link
-            covariance[items, places, places] += slopes**2 * posterior.link_variance
+            chances = posterior.chances.sum(axis=0)
+            link = chances @ posterior.links
+            differences[items, places] -= slopes * link
+            covariance[items, places, places] += slopes**2 * (chances @ (posterior.links - link) ** 2)
     return differences, covariance
 
 

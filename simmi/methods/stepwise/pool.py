@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simmi.kernels.weighing.family import WEIGHT, Prior
+from simmi.kernels.weighing.problem import WEIGHT, Prior
 from simmi.methods.stepwise.arrangement import Arrangement, Family
 from simmi.methods.stepwise.group import GroupPosterior
 
@@ -48,7 +48,7 @@ class Pool:
             self.some_bias.setdefault(family.number, {})[group] = 1 - weighed.none
             backgrounds = family.beliefs.background_of_regime
             before = np.bincount(backgrounds, posterior.priors[family].regimes[:, WEIGHT])
-            ratios = np.bincount(backgrounds, weighed.regimes) / before
+            ratios = np.bincount(backgrounds, weighed.chances.sum(axis=1)) / before
             logliks = np.log(np.maximum(ratios / ratios.max(), _LEAST_RATIO))
             self.background_logliks.setdefault(family.number, {})[group] = logliks
 

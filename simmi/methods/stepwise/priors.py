@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.weighing.family import BACKGROUND, WEIGHT, Prior
+from simmi.kernels.weighing.problem import BACKGROUND, WEIGHT, Prior
 
 _LEAN = 14.0  # log odds of bias from the flattest item to the steepest, where bias leans one way
 _HALF_DISCOUNT = 0.3  # exactly half biased is this much less likely than the counts below it
-_SLAB_BESIDE_BACKGROUND = 0.7  # the SD of bias where there is a background too
+# A background is rare in the prior, since small biases that are worth a flag would pass for one. An interval must
+# not be so bold: for it, a background is this many times as likely.
+_WARINESS = 20.0
+_STANDS_OUT = 3.0  # a slab that is fewer of the background's SDs from 0 could not be told from it
 
 
 class Slab(NamedTuple):
@@ -30,6 +33,7 @@ class Beliefs:
 
     none: float  # the chance that no parameter of this kind is biased in any group
     slabs: tuple[Slab, ...]
+    slabs_beside_background: tuple[Slab, ...]
     backgrounds: tuple[float, ...]  # the SDs that small differences on all items may have, from 0
     background_shares: tuple[float, ...]
     steepest_share: float  # the chance that bias leans to the steepest items
@@ -39,11 +43,19 @@ class Beliefs:
     def regimes(self) -> np.ndarray:
         """As `kernels.weighing.family` takes them, with weights that sum to 1 for each background."""
         rows = []
-        for slab in self.slabs:
-            centres = (slab.centre, -slab.centre) if slab.centre else (0.0,)
-            rows += [(centre, slab.spread, 0.0, slab.share / len(centres)) for centre in centres]
-        rows += [(0.0, _SLAB_BESIDE_BACKGROUND, background, 1.0) for background in self.backgrounds[1:]]
+        for background in self.backgrounds:
+            slabs = self.slabs_beside_background if background else self.slabs
+            slabs = tuple(slab for slab in slabs if not 0 < slab.centre < _STANDS_OUT * background)
+            for slab in slabs:
+                centres = (slab.centre, -slab.centre) if slab.centre else (0.0,)
+                weight = slab.share / sum(one.share for one in slabs) / len(centres)
+                rows += [(centre, slab.spread, background, weight) for centre in centres]
         return np.array(rows)
+
+    @cached_property
+    def wariness(self) -> np.ndarray:
+        """What to multiply each regime's chance by, for an interval."""
+        return np.where(self.background_of_regime > 0, _WARINESS, 1.0)
 
     @cached_property
     def background_of_regime(self) -> np.ndarray:
@@ -83,14 +95,16 @@ THRESHOLDS = Beliefs(
         Slab(0.5, 0.12, 0.22),
         Slab(0.9, 0.25, 0.22),
     ),
-    backgrounds=(0.0, 0.07, 0.13, 0.22, 0.35),
-    background_shares=(0.968, 0.01, 0.01, 0.01, 0.002),
+    slabs_beside_background=(Slab(0.0, 0.8, 0.5), Slab(0.6, 0.15, 0.5)),
+    backgrounds=(0.0, 0.06, 0.11, 0.16, 0.23, 0.35),
+    background_shares=(0.964, 0.01, 0.01, 0.01, 0.005, 0.001),
     steepest_share=0.25,
     flattest_share=0.05,
 )
 LOADINGS = Beliefs(
     none=0.65,
     slabs=(Slab(0.0, 0.5, 0.4), Slab(0.0, 1.0, 0.1), Slab(0.3, 0.08, 0.25), Slab(0.6, 0.15, 0.25)),
+    slabs_beside_background=(Slab(0.0, 0.7, 1.0),),
     backgrounds=(0.0, 0.07, 0.15, 0.25),
     background_shares=(0.978, 0.01, 0.01, 0.002),
     steepest_share=0.15,

@@ -19,7 +19,7 @@ class Quadratic:
         n_parameters = int(slots.max()) + 1
         refitted, _, _, covariance, _ = newton_step(near.values, near.gradient, near.information, slots, n_parameters)
         self.values = refitted  # the best given the biases so far, if no value had bounds
-        self._biased = near.values.copy()  # with the biases so far, and nothing refitted
+        self.biased = near.values.copy()  # with the biases so far, and nothing refitted
         self.covariance = np.zeros((n_parameters + 1,) * 2)  # of the slots; the last row serves the fixed values
         self.covariance[:-1, :-1] = covariance
         # (groups, items * places): how much each bias's variance is understated, on the diagonals alone.
@@ -51,9 +51,9 @@ class Quadratic:
         response = (self.near.information[group] @ move) @ self.covariance[self.slots[group]]
         self.values -= response[self.slots]
         self.values[group] += move
-        self._biased[group] += move
+        self.biased[group] += move
 
     def with_biases(self) -> Nearby:
         """The quadratic at the point where only the biases have moved."""
-        fall = (self.near.information @ (self._biased - self.near.values)[..., None])[..., 0]
-        return self.near._replace(values=self._biased, gradient=self.near.gradient - fall)
+        fall = (self.near.information @ (self.biased - self.near.values)[..., None])[..., 0]
+        return self.near._replace(values=self.biased, gradient=self.near.gradient - fall)

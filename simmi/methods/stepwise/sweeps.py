@@ -15,6 +15,7 @@ from simmi.methods.stepwise.quadratic import Quadratic
 from simmi.models.baseline.baseline import Baseline, Nearby
 
 _MOST_SWEEPS = 6
+_LONGEST_STEP = 2.0
 _BENDS_M0 = 15.0  # a likelihood-ratio statistic
 # A change of z standard errors and d logits in one bias disturbs the other items by about z (_SPILL + d) / items.
 _SPILL = 0.3
@@ -31,7 +32,7 @@ class Swept:
 
 
 def sweep(baseline: Baseline) -> Swept:
-    arrangement = arrangement_of(baseline.model, baseline.slots.shape[1])
+    arrangement = arrangement_of(baseline)
     logits = baseline.model.logits_per_unit
     are_several = len(arrangement.groups) > 1
     fewest_sweeps = SWEEPS_BEFORE_BACKGROUND + 1 if are_several else 1
@@ -60,7 +61,7 @@ def sweep(baseline: Baseline) -> Swept:
             biases[group] += change
             quadratic.add_bias(group, change / logits)
             disturbance = max(disturbance, _disturbance(change, measured.covariance))
-        values = baseline.step(quadratic.with_biases()).values if baseline.is_widened else quadratic.values
+        values = _fit_with_biases(baseline, quadratic)
         if number == _MOST_SWEEPS or (number >= fewest_sweeps and disturbance < _SETTLED):
             break
         pool.end_sweep()
@@ -70,6 +71,13 @@ def sweep(baseline: Baseline) -> Swept:
             # Far out, a bias has little information left. The mean of the two keeps its evidence from fading.
             information = {group: (quadratic.information(group) + at_start[group]) / 2 for group in at_start}
     return Swept(baseline, arrangement, posteriors, quadratic, values)
+
+
+def _fit_with_biases(baseline: Baseline, quadratic: Quadratic) -> np.ndarray:
+    """The tied values' Newton step, within any bounds, and cut short if it is too long to trust."""
+    values = baseline.step(quadratic.with_biases()).values if baseline.is_widened else quadratic.values
+    step = values - quadratic.biased
+    return quadratic.biased + step / max(np.abs(step).max() / _LONGEST_STEP, 1.0)
 
 
 def _starting_point(baseline: Baseline, arrangement: Arrangement) -> tuple[Nearby, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, expit
 
-from simmi.kernels.weighing.family import CLEAN
+from simmi.kernels.weighing.problem import CLEAN
 from simmi.methods.stepwise.across_groups import pooled
 from simmi.methods.stepwise.arrangement import THRESHOLD_PLACE
 from simmi.methods.stepwise.group import log_densities
@@ -14,6 +14,8 @@ from simmi.methods.stepwise.sweeps import Swept
 from simmi.models.core.orientation import direction
 
 Z_95 = 1.959964
+# The biases that are missed mostly point one way, more than the prior expects. This makes up for it in intervals.
+_DOUBT_MARGIN = 1.5
 _EVEN_ODDS_P = 0.05  # divided by the number of tests, the p-value at which a held item is as likely biased as not
 
 
@@ -91,7 +93,9 @@ class Weighing:
         if group in self.swept.groups:
             for family, weighed in self.swept.groups[group].families.items():
                 if family.number == link:
-                    return max(weighed.link_variance - weighed.clean_link_variance, 0.0)
+                    squares = (weighed.links - weighed.chances.sum(axis=0) @ weighed.links) ** 2
+                    chances = family.beliefs.wariness @ weighed.chances
+                    return _DOUBT_MARGIN * max(chances @ squares / chances.sum() - weighed.clean_link_variance, 0.0)
         return 0.0
 
     def latent_mean(self, group: int, factor: int) -> Estimate:

@@ -64,6 +64,7 @@ class Baseline(ABC):
 
     def __init__(self, model: "Model") -> None:
         self.model = model
+        self.copies: dict[int, int] = {}  # the items that it leaves out, each with the item that it nearly repeats
 
     @abstractmethod
     def likelihood(self, values: np.ndarray) -> Nearby:

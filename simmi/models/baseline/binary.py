@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from simmi.data.responses import MISSING
 from simmi.kernels.categorical.person_scores import EFFECT_WEIGHTS, person_scores, tabulate
 from simmi.models.baseline.baseline import Baseline, Nearby
 from simmi.models.baseline.dependence import PairVariances
@@ -44,6 +45,9 @@ class BinaryBaseline(Baseline):
         expected_squares = np.zeros(values.shape)
         for group, people in enumerate(self.model.data.sizes.tolist()):
             answers, counts = self.model.patterns.of_group(group)
+            if self.copies:
+                answers = answers.copy()
+                answers[:, list(self.copies)] = MISSING
             tables = tabulate(values[group], layout, self.nodes[1:])
             for start in range(0, len(counts), _PATTERNS_AT_A_TIME):
                 run = slice(start, start + _PATTERNS_AT_A_TIME)
@@ -80,4 +84,5 @@ class BinaryBaseline(Baseline):
             both_right[np.ix_(testlet, testlet)] = np.tensordot(weighted, members, ([1, 2], [1, 2]))
         means = at_node @ self.nodes[0]
         signs = np.ones(n_items) if self.model.recoded is None else np.where(self.model.recoded, -1.0, 1.0)
+        signs[list(self.copies)] = np.nan
         return (both_right - np.outer(means, means)) * np.outer(signs, signs)

@@ -9,7 +9,7 @@ from simmi.kernels.categorical.person_scores import N_EFFECTS
 from simmi.kernels.fitting.constraints import newton_step
 from simmi.models.baseline.baseline import Baseline, Nearby, PlainBaseline
 from simmi.models.baseline.binary import BinaryBaseline
-from simmi.models.baseline.dependence import PairVariances, dependent_sets
+from simmi.models.baseline.dependence import PairVariances, dependent_sets, near_copies, pair_statistics
 from simmi.models.baseline.terms import terms_for
 from simmi.models.baseline.widened import WidenedBaseline
 from simmi.models.categorical.quadrature import MOST_GRID_FACTORS, rule_for
@@ -64,8 +64,13 @@ def binary_baseline(model: "BinaryModel") -> Baseline:
     if widened.n_parameters > affordable:
         return _unwidened(plain, too_few_people)
 
-    if testlets := dependent_sets(pairs, plain.start.information, signs):
-        widened = WidenedBaseline(model, terms_for(model.table, reversed_items, testlets, terms.layout.probit), nodes)
+    z = pair_statistics(pairs, plain.start.information, signs)
+    copies = near_copies(model, z)
+    testlets = dependent_sets(z, spec.has_equal_loadings, left_out=copies)
+    if testlets or copies:
+        terms = terms_for(model.table, reversed_items, testlets, terms.layout.probit)
+        widened = WidenedBaseline(model, terms, nodes)
+        widened.copies = copies
         sd = _STARTING_TESTLET_SD / model.logits_per_unit
         near = widened.at(np.pad(values, ((0, 0), (0, len(testlets))), constant_values=sd))
     else:

@@ -6,10 +6,12 @@ the products of the people's scores, less the observed information.
 """
 
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from simmi.data.responses import MISSING
 from simmi.models.baseline.terms import Testlets
 from simmi.models.core.parameter_table import run_of
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 # A set is kept if its squared z passes twice the log of the number of sets of its size by this much. With
 # independent items, one is then kept in a few per cent of data sets.
 _MARGIN = 9.5
+_SURELY_DEPENDENT = 6.0  # a pair's z
+_COPY_ODDS_RATIO = 80.0  # between two items' answers; two sound items in a strong testlet reach about 20
 
 
 class PairVariances:
@@ -35,8 +39,8 @@ class PairVariances:
         self.variances += squares.T @ squares
 
 
-def dependent_sets(pairs: PairVariances, products: np.ndarray, signs: np.ndarray) -> Testlets:
-    """Disjoint sets, the strongest first.
+def pair_statistics(pairs: PairVariances, products: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """(items, items): the z of each pair's score, with minus infinity on the diagonal.
 
     `products` is each group's covariance of the scores at M0. `signs` is -1 for a reverse-keyed item, and otherwise 1.
     """
@@ -44,15 +48,24 @@ def dependent_sets(pairs: PairVariances, products: np.ndarray, signs: np.ndarray
     scores = (products[both] - pairs.model.m0.nearby.information[both]).sum(axis=0)
     z = scores * signs * signs[:, None] / np.sqrt(pairs.variances + 1.0)  # a few rare answers prove nothing
     np.fill_diagonal(z, -np.inf)
+    return z
+
+
+def dependent_sets(z: np.ndarray, equal_loadings: bool, left_out: Iterable[int] = ()) -> Testlets:
+    """Disjoint sets, the strongest first, from each pair's z."""
+    z = z.copy()
+    for item in left_out:
+        z[item, :] = -np.inf
+        z[:, item] = -np.inf
     sets = []
-    while found := _strongest_set(z):
+    while found := _strongest_set(z, equal_loadings):
         sets.append(tuple(sorted(found)))
         z[found, :] = -np.inf
         z[:, found] = -np.inf
     return tuple(sets)
 
 
-def _strongest_set(z: np.ndarray) -> list[int]:
+def _strongest_set(z: np.ndarray, equal_loadings: bool) -> list[int]:
     """Grow a set from the strongest pair, and keep its best stage, if that is good enough."""
     n_items = len(z)
     members = [int(z.argmax()) // n_items]
@@ -67,14 +80,32 @@ def _strongest_set(z: np.ndarray) -> list[int]:
         summed += ties_to_members.item(newcomer)
         members.append(newcomer)
         ties_to_members += z[newcomer]
-        merit = summed**2 / _variance_of_sum(size, n_items) - 2 * math.log(math.comb(n_items, size))
+        variance = math.comb(size, 2) * (1.0 if equal_loadings else _share_left(size, n_items))
+        merit = summed**2 / variance - 2 * math.log(math.comb(n_items, size))
         if merit > best_merit:
             best_size = size
             best_merit = merit
     return members[:best_size]
 
 
-def _variance_of_sum(size: int, n_items: int) -> float:
-    """Of a set's z values: their number, less the share that fitting the loadings takes if those are alike."""
+def _share_left(size: int, n_items: int) -> float:
+    """Of the variance of a set's summed z, once the loadings are fitted; exact if those are alike."""
     outside = n_items - size
-    return math.comb(size, 2) * outside * (outside - 1) / ((n_items - 1) * (n_items - 2))
+    return outside * (outside - 1) / ((n_items - 1) * (n_items - 2))
+
+
+def near_copies(model: "BinaryModel", z: np.ndarray) -> dict[int, int]:
+    """The items that all but follow from an earlier item, or it from them; each with that item.
+
+    A score and its part are such a pair. No smooth model fits them, and trying makes both look biased.
+    """
+    answers, counts, _ = model.patterns
+    copies: dict[int, int] = {}
+    for first, second in np.argwhere(z > _SURELY_DEPENDENT).tolist():
+        if first < second and first not in copies:
+            pairs = answers[:, [first, second]]
+            both = (pairs != MISSING).all(axis=1)
+            table = np.bincount(pairs[both] @ [2, 1], counts[both], minlength=4) + 0.5
+            if abs(math.log(table[0] * table[3] / (table[1] * table[2]))) > math.log(_COPY_ODDS_RATIO):
+                copies.setdefault(second, first)
+    return copies

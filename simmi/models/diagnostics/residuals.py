@@ -38,16 +38,17 @@ def implied_covariances(curves: Curves, group: int) -> np.ndarray:
 
 
 def misfit(data: Responses, implied: Callable[[int], np.ndarray]) -> Misfit:
-    """`implied` gives a group's covariances. Each pair uses the people who answered both."""
+    """`implied` gives a group's covariances, NaN for any to pass over. A pair uses those who answered both."""
     n_items = len(data.items)
     people = np.zeros((n_items, n_items))
     weighted_residuals = np.zeros((n_items, n_items))
     excess = 0.0
     for group in range(len(data.groups)):
         answered, covariances, variances = _pairwise_moments(data.of_group(group))
-        counts = np.triu((answered >= _FEWEST_PEOPLE) & (variances * variances.T > 0), 1)
+        misses = covariances - implied(group)
+        counts = np.triu((answered >= _FEWEST_PEOPLE) & (variances * variances.T > 0) & ~np.isnan(misses), 1)
         residuals = np.zeros(answered.shape)
-        residuals[counts] = (covariances - implied(group))[counts] / np.sqrt(variances * variances.T)[counts]
+        residuals[counts] = misses[counts] / np.sqrt(variances * variances.T)[counts]
         people += answered * counts
         weighted_residuals += answered * residuals
         excess += (answered * residuals**2 - 1)[counts].sum()  # a residual's sampling variance is at most 1 / n
