@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from simmi.models.categorical.binary import BinaryModel
 
 _PATTERNS_AT_A_TIME = 8192
+# In a small group, scores have longer tails than the normal. Its variances are raised by this over its size.
+_SMALL_GROUP = 8
 
 
 class BinaryBaseline(Baseline):
@@ -65,6 +67,7 @@ class BinaryBaseline(Baseline):
         # As in regression, each fitted parameter takes one person's worth from what is left of a variance.
         everyone = self.model.data.scores.shape[1]
         variances = expected_squares * (everyone / (everyone - self.n_parameters))
+        variances *= 1 + _SMALL_GROUP / self.model.data.sizes[:, None]
         return Nearby(values, loglik, gradient, information, variances)
 
     def curves(self, values: np.ndarray) -> Curves:

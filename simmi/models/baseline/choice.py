@@ -27,9 +27,11 @@ _FEWEST_ITEMS = 5  # with fewer, the terms can imitate any bias
 _PEOPLE_PER_PARAMETER = 2.5  # with fewer, the squared scores are too noisy to serve as the information
 _LARGEST_TABLE = 6_000_000  # items x nodes x values of a testlet's effect
 
-# From these sizes the observed information of two groups is steady, and less noisy than the squared scores.
+# The observed information is steady with this many items to a factor, if in no direction it is under this share of
+# the squared scores.
 _ITEMS_FOR_OBSERVED = 8
-_PEOPLE_FOR_OBSERVED = 200
+_LEAST_OBSERVED = 0.3
+_ROUNDING = 1e-3  # an item that a group did not answer has no information of either kind
 
 _RADIUS = {1: 5.5, 2: 5.0, 3: 4.8}  # of the grid, by the number of factors
 _COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third decimal
@@ -93,11 +95,24 @@ def _keying_signs(model: "BinaryModel") -> np.ndarray:
 
 
 def _unwidened(plain: BinaryBaseline, unchecked: str = "") -> Baseline:
-    sizes = plain.model.data.sizes
-    if len(sizes) == 2 and sizes.min() >= _PEOPLE_FOR_OBSERVED and plain.model.spec.n_items >= _ITEMS_FOR_OBSERVED:
+    """M0 with its observed information where that is steady, since it is less noisy than the squared scores."""
+    if _observed_is_steady(plain):
         return PlainBaseline(plain.model, unchecked)
     plain.unchecked = unchecked
     return plain
+
+
+def _observed_is_steady(plain: BinaryBaseline) -> bool:
+    model = plain.model
+    if len(model.data.groups) > 2 or model.spec.n_items < _ITEMS_FOR_OBSERVED * model.spec.n_factors:
+        return False
+    items = (slice(None), *[slice(model.table.means.item(0))] * 2)  # the items' values come before the means
+    excess = model.m0.nearby.information[items] - _LEAST_OBSERVED * plain.start.information[items]
+    try:
+        np.linalg.cholesky(excess + _ROUNDING * np.eye(excess.shape[1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _smallest_p(widened: WidenedBaseline, near: Nearby) -> float:
