@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from simmi.analysis import fits, gaps, impact, sizes
+from simmi.analysis import fits, gaps, impact, sizes, stakes
 from simmi.analysis.adequacy import adequacy
 from simmi.analysis.companions import companions, fit_of_m0
 from simmi.analysis.decision import Decision, decide
 from simmi.analysis.findings import Findings
 from simmi.analysis.rivals import rivals
 from simmi.analysis.scan_table import labels, names_of, scan_table
+from simmi.analysis.scores import Scorer
 from simmi.data.reader import Reading
 from simmi.errors import InputError, NoSolution
 from simmi.methods.adjustment import adjusted
@@ -64,6 +65,7 @@ def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], met
         single_group_wls=beside.single_group_wls,
         ladder=beside.ladder,
         reversed_items=list(impact.reversed_items(model)),
+        scorer=Scorer(model, m0.solution.values, None) if m0 else None,
     )
     if verdict:
         findings = _with_verdict(findings, model, verdict)
@@ -97,7 +99,8 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         findings = replace(findings, item_summary=summary, item_by_group=by_group, baseline=adequacy(weighing))
     if weighing and decision.is_by_weighing:
         names = names_of(labels(model, findings.factors))
-        findings = replace(findings, rivals=rivals(weighing, names), chance_of_dif=weighing.some_bias)
+        explanations = rivals(weighing, names, decision.flagged)
+        findings = replace(findings, rivals=explanations, chance_of_dif=weighing.some_bias)
 
     final = None
     curves = None
@@ -107,7 +110,11 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         findings = replace(findings, final={"converged": False, "failure": str(failure)})
     if final:
         curves = model.curves(final.solution.values)
-        findings = replace(findings, final=fits.record(model, final, shared=False), curves=curves)
+        scorer = Scorer(model, m0.solution.values, final.solution.values)
+        findings = replace(findings, final=fits.record(model, final, shared=False), curves=curves, scorer=scorer)
+    if not findings.item_by_group.empty:
+        points = stakes.points(model, curves, findings.item_by_group) if curves else np.nan
+        findings = replace(findings, item_by_group=findings.item_by_group.assign(points=points))
     if curves and decision.flagged_items.any():
         item_effects = impact.item_effects(model, curves, np.flatnonzero(decision.flagged_items).tolist())
         findings = replace(findings, effects=item_effects, selection=impact.selection(model, curves))
@@ -117,8 +124,6 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         curves = None
     elif not final:
         return findings
-    return replace(
-        findings,
-        latent_means=gaps.latent_means(model, findings.factors, m0, final, weighing),
-        total_score=gaps.total_score(model, curves, weighing, effects),
-    )
+    latent_means = gaps.latent_means(model, findings.factors, m0, final, weighing)
+    latent_means["share_moved"] = stakes.share_moved(latent_means, model.curves(m0.solution.values))
+    return replace(findings, latent_means=latent_means, total_score=gaps.total_score(model, curves, weighing, effects))

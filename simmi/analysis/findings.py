@@ -2,17 +2,22 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from simmi.analysis import dependence, observed, scores
 from simmi.analysis.adequacy import Adequacy
+from simmi.analysis.observed import Observed
+from simmi.analysis.scores import Scorer
 from simmi.data.reader import Reading
 from simmi.methods.catalogue import Method
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
 
-_OPTIONAL_TABLES = (
+# Those that JSON holds as they are, or as null if they are empty.
+TABLES = (
     "item_summary",
     "item_by_group",
     "decisions",
@@ -23,12 +28,16 @@ _OPTIONAL_TABLES = (
     "selection",
     "mantel_haenszel",
     "ladder",
+    "reliability",
+    "item_fit",
+    "local_dependence",
 )
+_ROWS_SCORED_IN_JSON = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """docs/analysing.md describes each table. Those that do not apply are empty."""
+    """docs/results.md describes each table. Those that do not apply are empty, and the last few are made on demand."""
 
     reading: Reading
     spec: Specification
@@ -54,6 +63,7 @@ class Findings:
     ladder: pd.DataFrame = field(default_factory=pd.DataFrame)
     curves: Curves | None = None  # of the final model, for the answers as they are in the data
     reversed_items: list[str] = field(default_factory=list)  # those that point against their trait
+    scorer: Scorer | None = None  # None if M0 has no solution
 
     @property
     def reference(self) -> str:
@@ -66,9 +76,42 @@ class Findings:
         flagged = set(self.decisions.loc[self.decisions["flagged"], "item"])
         return [item for item in self.reading.responses.items if item in flagged]
 
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each row of the input: the trait score and its SD, allowing for the DIF and by M0."""
+        return scores.scores_table(self.reading, self.factors, self.scorer)
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        """Of the trait scores, in each group."""
+        if not (self.scorer and self.scorer.by_final):
+            return pd.DataFrame()
+        return scores.reliability(self.reading, self.factors, self.scorer.by_final)
+
+    @cached_property
+    def observed(self) -> Observed | None:
+        """The items' observed means along the trait, beside the final model's curves."""
+        return observed.observed_curves(self.reading.responses, self.spec, self.curves) if self.curves else None
+
+    @cached_property
+    def item_fit(self) -> pd.DataFrame:
+        """How far each item's observed means are from its curves."""
+        return observed.item_fit(self.reading.responses, self.observed) if self.observed else pd.DataFrame()
+
+    @cached_property
+    def local_dependence(self) -> pd.DataFrame:
+        """The pairs of items that go together most, beyond what the trait explains."""
+        if not (self.curves and self.scorer and self.scorer.by_final):
+            return pd.DataFrame()
+        data = self.reading.responses
+        allowed_sets = [tuple(data.items[item] for item in testlet) for testlet in self.spec.testlets]
+        if self.baseline and self.method.base == "stepwise":
+            allowed_sets += [one.names for one in self.baseline.found if one.kind == "dependence"]
+        return dependence.local_dependence(data, self.curves, self.scorer.by_final.eap, allowed_sets)
+
     def record(self) -> dict[str, Any]:
         """Everything, for JSON."""
-        tables = {name: getattr(self, name) for name in _OPTIONAL_TABLES}
+        tables = {name: getattr(self, name) for name in TABLES}
         return {
             "method": self.method.name,
             "failure": self.failure,
@@ -77,6 +120,7 @@ class Findings:
             "chance_of_dif": self.chance_of_dif,
             "baseline": self.baseline and self.baseline.record(),
             **self.reading.to_dict(),
+            "categories": self._categories(),
             "model": self._model_record(),
             "m0": self.m0,
             "alpha": self.method.options.level,
@@ -84,12 +128,29 @@ class Findings:
             "n_rejected": self.tests["reject"].sum(),
             "final": self.final,
             "single_group_wls": self.single_group_wls,
+            "scores": self._first_scores(),
             **{name: table if len(table) else None for name, table in tables.items()},
         }
+
+    def _categories(self) -> list[list[object]] | None:
+        """Each item's answers as the user wrote them, lowest first."""
+        data = self.reading.responses
+        if self.spec.family.is_continuous:
+            return None
+        return [list(codes) for codes in data.codes or map(range, data.categories)]
+
+    def _first_scores(self) -> dict[str, Any] | None:
+        """By M0, which other programs can reproduce. With several factors, each row has a list."""
+        if not self.scorer:
+            return None
+        by_row = scores.by_input_row(self.reading, self.factors, self.scorer.by_m0)
+        factors = slice(None) if len(self.factors) > 1 else 0
+        return {name: values[:_ROWS_SCORED_IN_JSON, factors] for name, values in by_row._asdict().items()}
 
     def _model_record(self) -> dict[str, Any]:
         spec = self.spec
         one_factor_each = (spec.loads.sum(axis=1) == 1).all()
+        testlet_of = {item: number for number, testlet in enumerate(spec.testlets) for item in testlet}
         return {
             "type": spec.model.upper() if spec.model[0].isdigit() else spec.model,  # 2PL, but linear
             "link": None if spec.family.is_continuous else spec.link,
@@ -97,4 +158,5 @@ class Findings:
             "n_factors": spec.n_factors,
             "factors": self.factors,
             "item_factor": spec.loads.argmax(axis=1) if one_factor_each else [row.nonzero()[0] for row in spec.loads],
+            "item_testlet": [testlet_of.get(item) for item in range(spec.n_items)] if testlet_of else None,
         }

@@ -10,32 +10,42 @@ from simmi.methods.stepwise.weighing import Weighing
 
 _LEAST_CHANCE = 0.1  # of a rival that is worth naming
 _MOST_RIVALS = 5
+_LIKELY = 0.5
 
 Explanation = frozenset[int]  # the members of one family that it takes to be biased
 
 
-def rivals(weighing: Weighing, names: list[str]) -> pd.DataFrame:
-    """The likeliest set of biased parameters, then its rivals. `names` are those of the scan's hypotheses.
+def rivals(weighing: Weighing, names: list[str], flagged: np.ndarray) -> pd.DataFrame:
+    """The likeliest set of biased parameters, then its rivals. `names` and `flagged` are by the scan's hypotheses.
 
-    The rivals are those of the one group and family that is most in doubt.
+    The rivals are those of the one group and family that is most in doubt, of those whose doubt bears on the verdict.
     """
-    likely = set(np.flatnonzero(weighing.evidence > 0.5).tolist())
-    rows = [(likely, np.nan)]
+    hypotheses = weighing.swept.arrangement.hypotheses
+    flags = set(np.flatnonzero(flagged).tolist())
+    rows = [(set(np.flatnonzero(weighing.evidence > _LIKELY).tolist()), np.nan)]
+    in_doubt = None
     closest = _LEAST_CHANCE
-    for posterior in weighing.swept.groups.values():
+    for group, posterior in weighing.swept.groups.items():
         for family, weighed in posterior.families.items():
             ranked = _explanations(weighed)
-            if len(ranked) > 1 and ranked[1][1] >= closest:
+            if len(ranked) < 2 or ranked[1][1] < closest:
+                continue
+            is_biased = (weighing.group_evidence > _LIKELY) & (weighing.place_evidence > _LIKELY)
+            is_biased[group][family.at] = False
+            elsewhere = set(hypotheses[is_biased.any(axis=0)].tolist())
+            explained = [
+                (elsewhere | set(hypotheses[family.at][list(members)].tolist()), chance)
+                for members, chance in ranked[: 1 + _MOST_RIVALS]
+                if chance >= _LEAST_CHANCE
+            ]
+            disputed = explained[0][0] ^ explained[1][0]
+            if disputed & flags or (disputed and not flags):
+                rows = explained
+                in_doubt = weighing.model.data.groups[group]
                 closest = ranked[1][1]
-                hypotheses = weighing.swept.arrangement.hypotheses[family.at]
-                elsewhere = likely - set(hypotheses.tolist())
-                rows = [
-                    (elsewhere | set(hypotheses[list(members)].tolist()), chance)
-                    for members, chance in ranked[: 1 + _MOST_RIVALS]
-                    if chance >= _LEAST_CHANCE
-                ]
     return pd.DataFrame(
-        [{"freed": [names[member] for member in sorted(freed)], "probability": chance} for freed, chance in rows]
+        {"freed": [names[member] for member in sorted(freed)], "probability": chance, "group": in_doubt}
+        for freed, chance in rows
     )
 
 

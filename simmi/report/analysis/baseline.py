@@ -3,9 +3,9 @@
 from simmi.analysis.findings import Findings
 from simmi.errors import option
 from simmi.models.baseline.baseline import Allowance
-from simmi.report.common.wording import in_words
+from simmi.report.common.wording import count_of, in_words
 
-_MOST_NAMED = 6
+_MOST_CHARACTERS_NAMED = 32
 _DEPARTURES = "guessing, slipping, a non-normal trait or items that hang together"
 
 
@@ -22,6 +22,12 @@ def warning_of_bad_fit(findings: Findings) -> str:
     )
 
 
+def is_allowed_for(findings: Findings) -> bool:
+    """Whether the verdict allows for every departure from the model that the answers show."""
+    baseline = findings.baseline
+    return bool(baseline and (findings.method.base == "stepwise" or not baseline.found))
+
+
 def allowances(findings: Findings) -> str:
     baseline = findings.baseline
     if not baseline:
@@ -30,17 +36,33 @@ def allowances(findings: Findings) -> str:
         return f"The verdict does not allow for {_DEPARTURES}, since {baseline.unchecked}."
     if not baseline.found:
         return ""
-    found = "; ".join(map(_in_words, baseline.found))
-    if findings.method.base == "stepwise":
+    found = "; ".join(departures(baseline.found, briefly=True))
+    if is_allowed_for(findings):
         return f"Found and allowed for, so that it does not pass for DIF: {found}."
     return (
         f"The answers show {found}. That can pass for DIF: stepwise allows for it, but {findings.method.name} does not."
     )
 
 
-def _in_words(allowance: Allowance) -> str:
-    names = in_words(list(allowance.names), _MOST_NAMED)
-    if allowance.kind == "non-normal trait":
+def departures(found: list[Allowance], briefly: bool) -> list[str]:
+    """A phrase for each. `briefly` counts what would take long to name."""
+    sets = [allowance for allowance in found if allowance.kind == "dependence"]
+    if not briefly or (len(sets) == 1 and _is_short(sets[0].names)) or not sets:
+        return [_in_words(allowance, briefly) for allowance in found]
+    others = [_in_words(allowance, briefly) for allowance in found if allowance not in sets]
+    return [*others, f"{count_of(len(sets), 'set')} of items that hang together"]
+
+
+def _is_short(names: tuple[str, ...]) -> bool:
+    return sum(map(len, names)) <= _MOST_CHARACTERS_NAMED
+
+
+def _in_words(allowance: Allowance, briefly: bool) -> str:
+    is_in_groups = allowance.kind == "non-normal trait"
+    names = in_words(list(allowance.names), len(allowance.names))
+    if briefly and not _is_short(allowance.names):
+        names = count_of(len(allowance.names), "group" if is_in_groups else "item")
+    if is_in_groups:
         return f"a trait that is not normal in {names}"
     if allowance.kind == "dependence":
         return f"that {names} hang together (SD {allowance.size:.2f} logits)"

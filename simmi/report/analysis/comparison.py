@@ -6,13 +6,14 @@ import pandas as pd
 
 from simmi.analysis.findings import Findings
 from simmi.analysis.scan_table import names_of
+from simmi.report.analysis.sources import scan_source
 from simmi.report.common.wording import in_words, sentences
 
 
 class _Disagreement(NamedTuple):
     """Names of parameters; or of items, if the method decides on whole items."""
 
-    only_rejected: list[str]  # by the paper's procedure with Benjamini-Hochberg, anchors aside
+    only_rejected: list[str]  # by the published procedure with Benjamini-Hochberg, anchors aside
     only_flagged: list[str]  # by the verdict
 
 
@@ -34,7 +35,10 @@ def _rejection_counts(findings: Findings) -> str:
     tests = findings.tests
     with_bh = int(tests["reject"].sum())
     with_by = int((tests["p_by"] <= findings.method.options.level).sum())
-    return f"The paper's procedure rejects {with_bh} with Benjamini-Hochberg and {with_by} with Benjamini-Yekutieli"
+    return (
+        f"The procedure of {scan_source(findings)} rejects {with_bh} with Benjamini-Hochberg "
+        f"and {with_by} with Benjamini-Yekutieli"
+    )
 
 
 def _is_anchor(findings: Findings) -> pd.Series:

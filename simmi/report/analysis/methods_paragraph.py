@@ -2,13 +2,15 @@
 
 import simmi
 from simmi.analysis.findings import Findings
-from simmi.data.responses import MOST_GROUPS, MOST_ITEMS
+from simmi.analysis.sizes import ETS, rule_for
+from simmi.data.responses import MOST_ITEMS
 from simmi.report.analysis.model import model_name
+from simmi.report.analysis.sources import scan_source
 from simmi.report.common.wording import count_of, in_words, sentences
 
 _ADJUSTMENTS = {
-    "bh": "the Benjamini-Hochberg adjustment",
-    "by": "the Benjamini-Yekutieli adjustment",
+    "bh": "the adjustment of Benjamini and Hochberg (1995)",
+    "by": "the adjustment of Benjamini and Yekutieli (2001)",
     "holm": "Holm's adjustment",
     "none": "no adjustment",
 }
@@ -19,10 +21,11 @@ _TESTS = {
         "Wald tests, with the latent means and variances fixed at that model's estimates (Woods, Cai and Wang, 2013)"
     ),
     "robust": "Wald tests between separate fits in each group, linked by bisquare regression",
-    "mantel-haenszel": "Mantel-Haenszel tests, matching on the total score",
-    "logistic": "logistic regressions of each item on the total score and the group",
+    "mantel-haenszel": "Mantel-Haenszel tests (Holland and Thayer, 1988), matching on the total score",
+    "logistic": "logistic regressions of each item on the total score and the group (Swaminathan and Rogers, 1990)",
 }
 _MATCHING_METHODS = ("mantel-haenszel", "logistic")
+_MOST_NAMED = 12  # groups or items; more are counted
 
 
 def methods_paragraph(findings: Findings) -> str:
@@ -34,12 +37,15 @@ def methods_paragraph(findings: Findings) -> str:
         _stepwise_decisions(findings) if findings.method.base == "stepwise" else _decisions_by_tests(findings),
         "Each item's parameters were tested jointly." if findings.method.options.joint else "",
         _outcome(findings),
+        _sizes_and_checks(findings),
     )
 
 
 def _data(findings: Findings) -> str:
     data = findings.reading.responses
-    groups = in_words([f"{label} (n = {size:,})" for label, size in zip(data.groups, data.sizes)], MOST_GROUPS)
+    groups = in_words([f"{label} (n = {size:,})" for label, size in zip(data.groups, data.sizes)])
+    if len(data.groups) > _MOST_NAMED:
+        groups = f"{len(data.groups)} groups of {data.sizes.min():,} to {data.sizes.max():,} people"
     return (
         f"We examined {len(data.items)} {findings.spec.family.noun} for measurement invariance across {groups}, "
         f"with {findings.reference} as the reference group, using simmi {simmi.__version__}."
@@ -57,7 +63,7 @@ def _model(findings: Findings) -> str:
 
 
 def _single_releases(findings: Findings) -> str:
-    source = "Raykov, Marcoulides and Millsap (2013)" if findings.spec.family.is_continuous else "Raykov et al. (2018)"
+    source = scan_source(findings)
     testable = int((findings.tests["df"] > 0).sum())
     return (
         f"Following {source}, we released each of {testable} parameters in turn and computed its likelihood-ratio test."
@@ -95,4 +101,17 @@ def _outcome(findings: Findings) -> str:
     flagged = findings.flagged_items
     if not flagged:
         return "No item was flagged."
-    return f"This flagged {count_of(len(flagged), 'item')} ({in_words(flagged, MOST_ITEMS)})."
+    named = f" ({in_words(flagged)})" if len(flagged) <= _MOST_NAMED else ""
+    return f"This flagged {count_of(len(flagged), 'item')}{named}."
+
+
+def _sizes_and_checks(findings: Findings) -> str:
+    if findings.item_summary.empty:
+        return ""
+    rules = dict.fromkeys(map(rule_for, findings.reading.responses.categories))
+    named = [f"{rule.name} (Zwick, 2012)" if rule is ETS else rule.name for rule in rules]
+    return sentences(
+        f"We classed the size of each effect by {in_words(named)}, applied to the gap between the fitted curves.",
+        "We judged fit by the SRMSR (Maydeu-Olivares, 2013), and local dependence by Q3 (Yen, 1984).",
+        "" if findings.selection.empty else "We followed Millsap and Kwok (2004) for the effect on selection.",
+    )

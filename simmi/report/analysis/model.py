@@ -1,9 +1,16 @@
 """The fitted model in words: what it is called, and how well M0 fits."""
 
-from simmi.analysis.findings import Findings
-from simmi.report.common.wording import p_text
+import pandas as pd
 
-_ITEM_MODELS = {"1pl": "one-parameter", "2pl": "two-parameter"}  # any other goes by its own name
+from simmi.analysis.findings import Findings
+from simmi.report.common.wording import count_of, p_text
+
+_ITEM_MODELS = {
+    "1pl": "one-parameter",
+    "2pl": "two-parameter",
+    "graded": "graded-response",
+    "gpcm": "generalised partial-credit",
+}
 _LINKS = {"logit": "logistic", "probit": "probit"}
 
 
@@ -14,7 +21,8 @@ def model_name(findings: Findings) -> str:
     if spec.family.is_continuous:  # it has no link
         return f"{kind} {factors} model"
     asymptote = f" with guessing fixed at {spec.guessing:g}" if spec.guessing else ""
-    return f"{factors} {kind} {_LINKS[spec.link]} model{asymptote}"
+    testlets = f" with {count_of(len(spec.testlets), 'testlet')}" if spec.testlets else ""
+    return f"{factors} {kind} {_LINKS[spec.link]} model{asymptote}{testlets}"
 
 
 def fit_of_m0(findings: Findings) -> str:
@@ -46,5 +54,16 @@ def _limited_information_fit(findings: Findings) -> str:
         return ""
     return (
         f"M2 = {m2['chi2']:.2f}, df = {m2['df']:,} ({p_text(m2['p'])}), "
-        f"RMSEA {m2['rmsea']:.3f} (90% interval {m2['rmsea_lower']:.3f} to {m2['rmsea_upper']:.3f})"
+        f"RMSEA {m2['rmsea']:.3f} (90% interval {m2['rmsea_lower']:.3f} to {m2['rmsea_upper']:.3f}; "
+        "it divides by the mean group size, so it is mirt's times the root of the number of groups)"
     )
+
+
+def fit_in_each_group(findings: Findings) -> pd.DataFrame:
+    """Of the factor model alone, by WLSMV."""
+    rows = []
+    problems = []
+    for fit in findings.single_group_wls or []:
+        rows.append({"group": fit["group"], "n": fit["n"], **fit.get("wlsmv", {})})
+        problems.append(fit["failure"] or (None if fit["admissible"] else "inadmissible"))
+    return pd.DataFrame(rows).assign(problem=problems).dropna(axis=1, how="all")

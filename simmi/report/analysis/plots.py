@@ -1,21 +1,19 @@
-"""Item curves and the step-up plot."""
+"""An item's curves and the step-up plot, on a user's own axes."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from simmi.analysis.findings import Findings
 from simmi.errors import InputError, suggestion
 from simmi.methods.adjustment import multipliers
-from simmi.report.common.figures import COLOURS, GREY, legend, line_style, literal, panels, whole_numbers_on_x
+from simmi.report.common.figures import COLOURS, GREY, legend, line_style, literal, whole_numbers_on_x
 
-_MOST_PANELS = 24
 _LONGEST_TITLE = 24
 _TRAIT = np.linspace(-3.5, 3.5, 100)  # in SDs of the reference group
 _SMALLEST_P_DRAWN = 1e-8  # a smaller one would squeeze the rest of a log scale
 
 
-def item_curve(findings: Findings, item: str, ax: Axes, with_legend: bool = True) -> Axes:
+def item_curve(findings: Findings, item: str, ax: Axes) -> Axes:
     """Each group's expected score along the item's strongest factor, with any others at 0."""
     data = findings.reading.responses
     curves = findings.curves
@@ -36,29 +34,12 @@ def item_curve(findings: Findings, item: str, ax: Axes, with_legend: bool = True
         ax.set_title(f"{title} (flagged)", fontsize=9, fontweight="bold")
     else:
         ax.set_title(title, fontsize=9)
-    if with_legend or len(findings.factors) > 1:
-        ax.set_xlabel(literal(findings.factors[factor]), fontsize=8)
+    ax.set_xlabel(literal(findings.factors[factor]), fontsize=8)
     if not curves.family.is_continuous:
-        ax.set_ylim(0, curves.family.n_categories - 1)
-    if with_legend:
-        ax.set_ylabel("expected score")
-        legend(ax, lines, data.groups)
+        ax.set_ylim(0, data.categories[number] - 1)
+    ax.set_ylabel("expected score")
+    legend(ax, lines, data.groups)
     return ax
-
-
-def item_curves(findings: Findings) -> Figure:
-    """A panel for each item, the flagged ones first."""
-    data = findings.reading.responses
-    flagged = findings.flagged_items
-    unflagged = [item for item in data.items if item not in flagged]
-    items = [*flagged, *unflagged][:_MOST_PANELS]
-    figure, axes = panels(len(items), size=(2.4, 1.9))
-    for item, ax in zip(items, axes):
-        item_curve(findings, item, ax, with_legend=False)
-    figure.supylabel("expected score", fontsize=9)
-    figure.supxlabel("trait, in SDs of the reference group", fontsize=9)
-    legend(figure, axes[0].lines, data.groups)
-    return figure
 
 
 def step_up(findings: Findings, ax: Axes) -> Axes:

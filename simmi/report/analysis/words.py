@@ -8,36 +8,27 @@ from simmi.analysis.sizes import SIZES, by_size
 from simmi.errors import option
 from simmi.report.common.wording import count_of, in_words, sentences
 
-_MOST_NAMED = 12
-_MOST_PAIRS_NAMED = 6
+_MOST_NAMED = 8
+_MOST_CHARACTERS_NAMED = 140  # of item names in the verdict, past which it only counts them
 _NEARLY_SURE = 0.9  # that something is biased
 _SMALL = 0.25  # an SD, in logits, at which nine in ten differences are negligible
 _CANDIDATE = 0.2  # the evidence from which a parameter may be the one
+_SIZE_WORDS = {"large": "large", "moderate": "moderate", "negligible": "too small to matter"}
 
 
 def verdict(findings: Findings) -> str:
-    method = findings.method
-    basis = f"{method.name}, level {method.options.level:g}, reference group {findings.reference}"
     if findings.failure:
-        return sentences(f"Verdict: none, since {findings.failure} ({basis}).", _cure(findings))
+        return sentences(f"Verdict: none, since {findings.failure}.", _cure(findings))
     if findings.flagged_items:
-        return sentences(f"Verdict: {_flagged(findings)} ({basis}).", _sizes(findings), _background(findings))
+        return sentences(f"Verdict: {_flagged(findings)}.", _sizes(findings), _background(findings))
     if candidates := undecided(findings):
-        return f"Verdict: there is DIF, but the data cannot tell where: {candidates}. No item is flagged ({basis})."
-    return sentences(f"Verdict: no item is flagged for DIF ({basis}).", _background(findings))
+        return f"Verdict: there is DIF, but the data cannot tell where: {candidates}. No item is flagged."
+    return sentences("Verdict: no item is flagged for DIF.", _background(findings))
 
 
-def _flagged(findings: Findings) -> str:
-    """The flags by name, the largest first; or only their number, if they are many."""
-    decisions = findings.decisions
-    flagged = decisions[decisions["flagged"]]
-    data = findings.reading.responses
-    count = f"DIF in {len(findings.flagged_items)} of {len(data.items)} items"
-    if len(flagged) > _MOST_NAMED and not findings.item_summary.empty:
-        return count if len(data.groups) == 2 else f"{count}, each in some of the {len(data.groups)} groups"
-    ranks = {item: rank for rank, item in enumerate(by_importance(findings)["item"])}
-    ordered = flagged.sort_values("item", key=lambda items: items.map(ranks), kind="stable")
-    return f"{count}: {in_words(names_of(ordered), _MOST_NAMED)}"
+def has_many_groups(findings: Findings) -> bool:
+    """With three or more, what matters is an item in a group."""
+    return len(findings.reading.responses.groups) > 2
 
 
 def by_importance(findings: Findings) -> pd.DataFrame:
@@ -46,43 +37,46 @@ def by_importance(findings: Findings) -> pd.DataFrame:
     return pd.DataFrame(columns=["item", "size"]) if summary.empty else by_size(summary[summary["flagged"]])
 
 
-def _in_groups(findings: Findings) -> str:
-    """With three or more groups, what matters is an item in a group."""
+def differences(findings: Findings) -> pd.DataFrame:
+    """The rows of `item_by_group` that differ, the largest first."""
     pairs = findings.item_by_group
-    differing = by_size(pairs[pairs["differs"]])
-    counts = [f"{(differing['size'] == size).sum():,} {size}" for size in reversed(SIZES)]
-    named = [f"{row.item} in {row.group}" for row in differing.head(_MOST_PAIRS_NAMED).itertuples()]
-    which = "The largest are" if len(differing) > len(named) else "They are" if len(named) > 1 else "It is"
-    return (
-        f"Of the {len(pairs):,} pairs of an item and a group, {len(differing):,} "
-        f"{'differs' if len(differing) == 1 else 'differ'} from the other groups: {in_words(counts)}. "
-        f"{which} {in_words(named)}."
-    )
+    return pairs if pairs.empty else by_size(pairs[pairs["differs"]])
+
+
+def _flagged(findings: Findings) -> str:
+    data = findings.reading.responses
+    count = f"DIF in {len(findings.flagged_items)} of {len(data.items)} items"
+    if findings.item_summary.empty:  # so there are no sizes to name them by
+        return f"{count}: {in_words(findings.flagged_items)}"
+    if has_many_groups(findings) and len(findings.flagged_items) > 1:
+        return f"{count}, each in some of the {len(data.groups)} groups"
+    return count
 
 
 def _sizes(findings: Findings) -> str:
-    if len(findings.reading.responses.groups) > 2 and not findings.item_by_group.empty:
-        return _in_groups(findings)
+    """The largest classes by name, for as long as that stays short; the rest by their number."""
     flagged = by_importance(findings)
     clauses = []
-    for size in ("large", "moderate"):
+    n_named = 0
+    n_characters = 0
+    for size in reversed(SIZES):
         items = flagged.loc[flagged["size"] == size, "item"].tolist()
+        n_named += len(items)
+        n_characters += sum(map(len, items))
         if items:
-            clauses.append(f"{size} in {in_words(items, _MOST_NAMED)}")
-    negligible = int((flagged["size"] == "negligible").sum())
-    if negligible and not clauses:
-        return "It is too small to matter."
-    if negligible:
-        clauses.append(f"too small to matter in {count_of(negligible, 'item')}")
-    return f"It is {'; '.join(clauses)}." if clauses else ""
+            is_short = n_named <= _MOST_NAMED and n_characters <= _MOST_CHARACTERS_NAMED
+            clauses.append(f"{_SIZE_WORDS[size]} in {in_words(items) if is_short else count_of(len(items), 'item')}")
+    if not clauses:
+        return ""
+    return f"{'At its worst it' if has_many_groups(findings) else 'It'} is {'; '.join(clauses)}."
 
 
 def _background(findings: Findings) -> str:
     if not findings.baseline or not findings.baseline.background_sd:
         return ""
     kind = "Small differences" if findings.baseline.background_sd < _SMALL else "Small and moderate differences"
-    judged = " Only what stands out from them is flagged." if findings.method.base == "stepwise" else ""
-    return f"{kind} are everywhere (SD about {findings.baseline.background_sd:.2f} logits).{judged}"
+    judged = "; only what stands out from them is flagged" if findings.method.base == "stepwise" else ""
+    return f"{kind} are everywhere (SD about {findings.baseline.background_sd:.2f} logits){judged}."
 
 
 def undecided(findings: Findings) -> str:

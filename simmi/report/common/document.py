@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from simmi.report.common.charts import Forest, HeatMap
 from simmi.report.common.tables import TextTable, as_text
 from simmi.report.common.wording import printable
 
@@ -18,39 +19,68 @@ class Heading(NamedTuple):
 
 
 class Lead(NamedTuple):
-    """The paragraph to read first."""
+    """A paragraph to read first."""
+
+    text: str
+    is_warning: bool = False
+
+
+class Note(NamedTuple):
+    """Small print."""
 
     text: str
 
 
+class Reply(NamedTuple):
+    """A paragraph that starts with the question that it answers."""
+
+    question: str
+    text: str
+
+
+class KeyEntry(NamedTuple):
+    colour: str
+    symbol: str
+    name: str
+
+
 class Image(NamedTuple):
+    """The browser draws the title and the key, so names there can be in any script."""
+
     png: bytes
     caption: str
     inches: float  # wide
+    title: str = ""
+    key: tuple[KeyEntry, ...] = ()
 
 
-Block: TypeAlias = str | Heading | Lead | Image | pd.DataFrame  # a plain string is a paragraph
+class Gallery(NamedTuple):
+    """Images side by side."""
+
+    images: list[Image]
+
+
+# A plain string is a paragraph.
+Block: TypeAlias = str | Heading | Lead | Note | Reply | pd.DataFrame | Image | Gallery | Forest | HeatMap
 
 
 def to_text(blocks: list[Block]) -> str:
-    """The blocks for a terminal, without their images."""
+    """The blocks for a terminal, without their pictures."""
     return "".join(_block_as_text(block) for block in blocks).rstrip()
 
 
 def _block_as_text(block: Block) -> str:
-    if isinstance(block, Image):
+    if isinstance(block, Image | Gallery | Forest | HeatMap):
         return ""
     if isinstance(block, pd.DataFrame):
         return as_text(block) + "\n\n"
-    text = _text_of(block)
+    text = printable(block if isinstance(block, str) else block.text)
     if isinstance(block, Heading):
         underline = "-" * min(len(text), _TERMINAL_WIDTH)
         return f"{text}\n{underline}\n"
+    if isinstance(block, Reply):
+        text = f"{block.question} {text}"
     return textwrap.fill(text, _TERMINAL_WIDTH, break_on_hyphens=False, break_long_words=False) + "\n\n"
-
-
-def _text_of(block: str | Heading | Lead) -> str:
-    return printable(block if isinstance(block, str) else block.text)
 
 
 def to_html(blocks: list[Block], title: str | None = None) -> str:
@@ -58,30 +88,22 @@ def to_html(blocks: list[Block], title: str | None = None) -> str:
     from jinja2 import Environment, PackageLoader
 
     environment = Environment(loader=PackageLoader("simmi.report", "common"), autoescape=True, trim_blocks=True)
-    return environment.get_template("page.html").render(
-        title=title and printable(title),
-        blocks=[_template_fields(block) for block in blocks],
-    )
+    environment.filters |= {
+        "printable": printable,
+        "base64": lambda content: base64.b64encode(content).decode(),
+        "pixels": lambda inches: round(_PAGE_PIXELS_PER_INCH * inches),
+    }
+    return environment.get_template("page.html").render(title=title, blocks=[_for_template(one) for one in blocks])
 
 
-def _template_fields(block: Block) -> dict[str, object]:
-    """What page.html needs to show one block."""
+class _Table(NamedTuple):
+    text: TextTable
+    highlighted: list[bool]  # for each row
+
+
+def _for_template(block: Block) -> tuple[str, object]:
+    """The name by which page.html knows this kind of block, and what it needs to show it."""
     if isinstance(block, pd.DataFrame):
-        table = TextTable.of(block)
         highlighted = block["flagged"].eq(True).tolist() if "flagged" in block else [False] * len(block)
-        return {
-            "kind": "table",
-            "header": table.header,
-            "rows": list(zip(table.rows, highlighted)),
-            "left": table.left_aligned,
-        }
-    if isinstance(block, Image):
-        return {
-            "kind": "image",
-            "data": base64.b64encode(block.png).decode(),
-            "text": block.caption,
-            "width": round(_PAGE_PIXELS_PER_INCH * block.inches),
-        }
-    if isinstance(block, Heading):
-        return {"kind": "heading", "text": _text_of(block)}
-    return {"kind": "lead" if isinstance(block, Lead) else "paragraph", "text": _text_of(block)}
+        return "Table", _Table(TextTable.of(block), highlighted)
+    return type(block).__name__, block

@@ -87,15 +87,22 @@ class TextTable(NamedTuple):
 def as_text(table: pd.DataFrame) -> str:
     """Columns lined up with spaces, for a terminal."""
     header, rows, left_aligned = TextTable.of(table)
-    widths = [max(map(len, column)) for column in zip(header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(header, *rows)]
 
-    def line(cells: list[str]) -> str:
-        padded = [
-            cell.ljust(width) if left else cell.rjust(width) for cell, width, left in zip(cells, widths, left_aligned)
-        ]
-        return "  ".join(padded).rstrip()
+    def padded(cell: str, width: int, left: bool) -> str:
+        spaces = " " * (width - _width(cell))
+        return cell + spaces if left else spaces + cell
 
-    return "\n".join(map(line, [header, *rows]))
+    return "\n".join("  ".join(map(padded, cells, widths, left_aligned)).rstrip() for cells in [header, *rows])
+
+
+def _width(text: str) -> int:
+    """In a terminal, where a Chinese character takes two places and an accent none."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def as_markdown(table: pd.DataFrame) -> str:

@@ -35,6 +35,14 @@ def in_words(words: list[str], most: int = 15) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
+def shortened(name: str, most: int) -> str:
+    """At most that many characters. The middle goes, since names in a series often differ only at one end."""
+    if len(name) <= most:
+        return name
+    head = most // 2
+    return f"{name[:head]}…{name[head + 1 - most :]}"
+
+
 def sentences(*parts: str) -> str:
     """A paragraph of the parts that are not empty."""
     return " ".join(part for part in parts if part)

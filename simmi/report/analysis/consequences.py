@@ -1,0 +1,94 @@
+"""Whether the bias changes decisions about people, and how far apart the groups are once it is allowed for."""
+
+import pandas as pd
+
+from simmi.analysis.findings import Findings
+from simmi.analysis.impact import SELECTION_RATIO
+from simmi.report.analysis.words import has_many_groups
+from simmi.report.common.document import Block, Reply
+from simmi.report.common.wording import sentences
+
+_NOTICEABLE = 0.01  # a share of a group whose decision changes
+_MOST_GAPS_LISTED = 5
+
+
+def decisions(findings: Findings) -> list[Block]:
+    if not findings.flagged_items:
+        text = "Not as far as the data show, since no item is flagged."
+    elif not findings.selection.empty:
+        text = _by_selection(findings.selection)
+    elif not findings.latent_means.empty:
+        text = _by_shift_of_means(findings)
+    else:
+        text = "That is unknown, since the model that allows for the bias has no solution."
+    return [Reply("Does it change any decision?", text)]
+
+
+def _judgement(share: float) -> str:
+    if share < _NOTICEABLE:
+        return "Hardly: for fewer than 1 in 100 of any group."
+    return f"Yes, for about {100 * share:.0f} in 100 of the group most affected."
+
+
+def _by_selection(selection: pd.DataFrame) -> str:
+    selected = selection.pivot(index="group", columns="test", values="selected")
+    changes = (selected["as fitted"] - selected["bias removed"]).abs()
+    group = changes.idxmax()
+    return (
+        f"{_judgement(changes[group])} If the top {SELECTION_RATIO:.0%} on the total score were chosen, "
+        f"{selected.at[group, 'as fitted']:.1%} of group {group} would be, "
+        f"against {selected.at[group, 'bias removed']:.1%} without the bias."
+    )
+
+
+def _by_shift_of_means(findings: Findings) -> str:
+    means = findings.latent_means
+    row = means.loc[means["share_moved"].idxmax()]
+    shift = row["before"] - row["after"]
+    return (
+        f"{_judgement(row['share_moved'])} Ignoring the bias puts group {_named(findings, row)} {abs(shift):.2f} SD "
+        f"too {'high' if shift > 0 else 'low'}, which carries up to {row['share_moved']:.1%} of it across a cut-off."
+    )
+
+
+def _named(findings: Findings, row: pd.Series) -> str:
+    return f"{row['group']} on {row['factor']}" if len(findings.factors) > 1 else row["group"]
+
+
+def gap(findings: Findings) -> list[Block]:
+    means = findings.latent_means
+    question = "How far apart are the groups?"
+    if means.empty:
+        return []
+    if len(means) == 1:
+        return [Reply(question, _gap_of_two(findings))]
+    scale = f"In standard deviations (SD) from group {findings.reference}, with the bias allowed for"
+    if len(means) > _MOST_GAPS_LISTED:
+        lowest = means.loc[means["after"].idxmin()]
+        highest = means.loc[means["after"].idxmax()]
+        ends = [f"{_with_interval(row)} for {_named(findings, row)}" for row in (lowest, highest)]
+        return [Reply(question, f"{scale} and 95% intervals, the other means run from {ends[0]} to {ends[1]}.")]
+    gaps = [f"{_named(findings, row)} {_with_interval(row)}" for _, row in means.iterrows()]
+    if not has_many_groups(findings):
+        gaps = [f"{row['factor']} {_with_interval(row)}" for _, row in means.iterrows()]
+        scale += f", group {means['group'].iloc[0]} stands at"
+    return [Reply(question, f"{scale} (with 95% intervals): {'; '.join(gaps)}.")]
+
+
+def _with_interval(row: pd.Series) -> str:
+    return f"{row['after']:z.2f} ({row['lower']:z.2f} to {row['upper']:z.2f})"
+
+
+def _gap_of_two(findings: Findings) -> str:
+    mean = findings.latent_means.iloc[0]
+    total = findings.total_score.iloc[0]
+    side = "above" if mean["after"] > 0 else "below"
+    sign = 1 if mean["after"] > 0 else -1
+    lower, upper = sorted([sign * mean["lower"], sign * mean["upper"]])
+    interval = "" if pd.isna(total["lower"]) else f" ({total['lower']:+z.2f} to {total['upper']:+z.2f})"
+    return sentences(
+        f"With the bias allowed for, group {mean['group']} is {abs(mean['after']):.2f} standard deviations {side} "
+        f"group {findings.reference} (95% interval {lower:z.2f} to {upper:z.2f}).",
+        f"Its mean total score differs by {total['gap']:+z.2f} points, "
+        f"of which bias makes {total['due_to_bias']:+z.2f}{interval}.",
+    )

@@ -1,0 +1,72 @@
+"""The published procedure's table of single releases, and the other tests that stand behind a verdict."""
+
+from simmi.analysis.findings import Findings
+from simmi.analysis.scan_table import names_of
+from simmi.report.analysis.comparison import comparison
+from simmi.report.analysis.model import fit_of_m0
+from simmi.report.analysis.sources import scan_source
+from simmi.report.common.document import Block, Heading
+from simmi.report.common.tables import filled
+from simmi.report.common.wording import in_words, sentences
+
+_COLUMNS = [
+    *["model", "item", "parameter", "factor"],
+    *["g2", "chi2", "model_df"],
+    *["statistic", "df", "p", "p_bh", "p_by"],
+    *["evidence", "flagged", "stands_apart"],
+]
+_LADDER_COLUMNS = ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "rmsea_ci_lower", "rmsea_ci_upper", "problem"]
+_MOST_ESTIMATES_SHOWN = 4  # in one cell
+
+
+def tests_behind_the_verdict(findings: Findings, with_estimates: bool = False) -> list[Block]:
+    return [*_single_releases(findings, with_estimates), *_tests_of_method(findings), *_ladder(findings)]
+
+
+def _single_releases(findings: Findings, with_estimates: bool) -> list[Block]:
+    if not findings.m0["converged"]:
+        return []
+    data = findings.reading.responses
+    are_few = len(data.groups) * max(max(data.categories) - 1, 1) <= _MOST_ESTIMATES_SHOWN
+    return [
+        Heading(f"{scan_source(findings)}: each parameter released alone"),
+        sentences(comparison(findings), _why_flags_and_p_values_differ(findings)),
+        fit_of_m0(findings),
+        filled(findings.tests, [*_COLUMNS, "estimates"] if with_estimates and are_few else _COLUMNS),
+    ]
+
+
+def _why_flags_and_p_values_differ(findings: Findings) -> str:
+    if findings.failure or findings.method.is_published_procedure:
+        return ""
+    return (
+        f"The p-values below test against M0, the model with no DIF at all. The flags are {findings.method.name}'s and "
+        "do not come from them, so a flagged row can have a large p-value, and a small p-value need not be flagged."
+    )
+
+
+def notes_on_tests(findings: Findings) -> list[str]:
+    """A remark for each distinct note, naming the tests that have it."""
+    by_note = findings.tests.dropna(subset="note").groupby("note", sort=False)
+    notes = [f"{in_words(names_of(tests))}: {note}." for note, tests in by_note]
+    if items := findings.m0.get("free_in_every_fit"):
+        notes.append(
+            f"M0 has no solution with {in_words(items)} tied, so that threshold is free in every fit, M0 included; "
+            "its own test is against the limit of the fully tied model."
+        )
+    return notes
+
+
+def _tests_of_method(findings: Findings) -> list[Block]:
+    """The method's own table, unless the table of single releases already says all that it would."""
+    method = findings.method
+    shown_with_releases = method.is_published_procedure or "evidence" in findings.tests
+    if findings.decisions.empty or (shown_with_releases and not method.options.joint):
+        return []
+    return [Heading(f"The tests of {method.name}"), findings.decisions]
+
+
+def _ladder(findings: Findings) -> list[Block]:
+    if findings.ladder.empty:
+        return []
+    return [Heading("The invariance ladder"), filled(findings.ladder, _LADDER_COLUMNS)]
