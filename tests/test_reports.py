@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from support import HERE, PAPER_DATA, ROOT, refusal, scenario
 
 import simmi
+from simmi.report.analysis.summary import summary
+from simmi.report.common.document import to_text
 from simmi.report.common.figures import rendered
 from simmi.report.common.tables import as_latex, as_markdown
 from simmi.report.common.wording import in_words
@@ -38,7 +40,7 @@ def test_names_stay_text_in_the_report_and_plots(tmp_path):
     assert "&lt;script&gt;" in page
     assert "$x_{" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
-    assert page.count("<img") == 2
+    assert page.count("<img") == 4
 
     ax = analysis.plot_item("$a_{$", ax=new_axes())
     assert rendered(ax.figure)
@@ -46,8 +48,8 @@ def test_names_stay_text_in_the_report_and_plots(tmp_path):
 
 
 def test_the_summary_explains_a_disagreement(analysis):
-    text = on_one_line(analysis)
-    assert text.startswith("Verdict: DIF in 2 of 9 items: y1 threshold")
+    text = on_one_line(to_text(summary(analysis, scan=True)))
+    assert text.startswith("Verdict: DIF in 1 of 9 items. It is moderate in y1.")
     assert "can make clean items look biased" in text
 
 

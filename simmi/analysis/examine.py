@@ -113,8 +113,7 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         scorer = Scorer(model, m0.solution.values, final.solution.values)
         findings = replace(findings, final=fits.record(model, final, shared=False), curves=curves, scorer=scorer)
     if not findings.item_by_group.empty:
-        points = stakes.points(model, curves, findings.item_by_group) if curves else np.nan
-        findings = replace(findings, item_by_group=findings.item_by_group.assign(points=points))
+        findings = replace(findings, item_by_group=stakes.with_stakes(findings.item_by_group, decision, curves))
     if curves and decision.flagged_items.any():
         item_effects = impact.item_effects(model, curves, np.flatnonzero(decision.flagged_items).tolist())
         findings = replace(findings, effects=item_effects, selection=impact.selection(model, curves))

@@ -15,7 +15,6 @@ from scipy.special import logsumexp, softmax
 from simmi.data.responses import CONTINUOUS, MISSING, Responses
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves, normal_rule
-from simmi.models.families.categorical import CategoricalFamily
 
 POOR_FIT = 0.2  # an RMSD, in SDs of the item; that is 0.1 for a binary item which half pass
 
@@ -102,11 +101,9 @@ def _add_people(
 
     for people in runs_of_people(data, group, max(spec.n_items, _N_NODES * len(_TESTLET_NODES))):
         answers = answers_of(data, people)
-        loglik = _log_likelihood(answers, data.categories, curves, group, factor, alone, nodes, np.zeros(1))[..., 0]
+        loglik = _log_likelihood(answers, curves, group, factor, alone, nodes, np.zeros(1))[..., 0]
         for testlet in filter(None, testlets):
-            given_term = _log_likelihood(
-                answers, data.categories, curves, group, factor, testlet, nodes, _TESTLET_NODES
-            )
+            given_term = _log_likelihood(answers, curves, group, factor, testlet, nodes, _TESTLET_NODES)
             loglik += logsumexp(given_term, b=_TESTLET_WEIGHTS, axis=-1)
         posterior = softmax(loglik + log_prior, axis=1)  # (people, nodes)
 
@@ -125,7 +122,6 @@ def _add_people(
 
 def _log_likelihood(
     answers: np.ndarray,
-    categories: tuple[int, ...],
     curves: Curves,
     group: int,
     factor: int,
@@ -152,20 +148,10 @@ def _log_likelihood(
             facts += [np.nan_to_num(answers[item] - centre), seen]
             functions += [(predictor - centre) / variance, -((predictor - centre) ** 2) / (2 * variance)]
         else:
-            chances = _chances(curves, group, item, categories[item], predictor)
-            facts += [answers[item] == category for category in range(categories[item])]
+            chances = np.moveaxis(curves._replace(nuisance=None).chances(item, predictor, group), -1, 0)
+            facts += [answers[item] == category for category in range(len(chances))]
             functions += list(np.log(np.fmax(chances, _TINY)))
     return np.tensordot(np.array(facts, float), np.array(functions), (0, 0))
-
-
-def _chances(curves: Curves, group: int, item: int, n_categories: int, predictor: np.ndarray) -> np.ndarray:
-    """(categories, ...), given the testlet's term."""
-    if n_categories == 2:  # by the expected score, which allows for guessing
-        right = curves._replace(nuisance=None).expected(item, predictor, group)
-        return np.array([1 - right, right])
-    assert curves.steps is not None and isinstance(curves.family, CategoricalFamily)
-    steps = curves.steps[group, item, : n_categories - 1]
-    return np.moveaxis(curves.family.probabilities(predictor[..., None] - steps, curves.link), -1, 0)
 
 
 def item_fit(data: Responses, observed: Observed) -> pd.DataFrame:

@@ -21,14 +21,20 @@ class Scorer:
     final_values: np.ndarray | None  # None if the final model has no solution
 
     @cached_property
-    def by_m0(self) -> TraitScores:
-        return self.model.trait_scores(self.m0_values)
+    def by_m0(self) -> TraitScores | None:
+        return self._scores(self.m0_values)
 
     @cached_property
     def by_final(self) -> TraitScores | None:
         if self.final_values is self.m0_values:
             return self.by_m0
-        return None if self.final_values is None else self.model.trait_scores(self.final_values)
+        return None if self.final_values is None else self._scores(self.final_values)
+
+    def _scores(self, values: np.ndarray) -> TraitScores | None:
+        try:
+            return self.model.trait_scores(values)
+        except NotImplementedError:  # a family need not give them
+            return None
 
 
 def by_input_row(reading: Reading, factors: tuple[str, ...], scores: TraitScores | None) -> TraitScores:

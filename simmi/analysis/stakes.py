@@ -4,11 +4,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from simmi.analysis.decision import Decision
+from simmi.methods.stepwise.arrangement import THRESHOLD_PLACE
 from simmi.models.core.model import Model
 from simmi.models.diagnostics.effects import Curves, score_difference
 
 
-def points(model: Model, curves: Curves, by_group: pd.DataFrame) -> pd.Series:
+def with_stakes(by_group: pd.DataFrame, decision: Decision, curves: Curves | None) -> pd.DataFrame:
+    """`item_by_group`, with each difference in `points`, and whether it is `uneven`: in a loading too."""
+    data = decision.model.data
+    in_a_loading = decision.differing[:, :, THRESHOLD_PLACE + 1 :].any(axis=2)
+    groups = pd.Index(data.groups).get_indexer(by_group["group"])
+    items = pd.Index(data.items).get_indexer(by_group["item"])
+    points = _points(decision.model, curves, by_group) if curves else np.nan
+    return by_group.assign(points=points, uneven=in_a_loading[groups, items])
+
+
+def _points(model: Model, curves: Curves, by_group: pd.DataFrame) -> pd.Series:
     """For each row of `item_by_group` that differs: the group's mean score on the item, less what it would be on
     the curve of the groups that do not differ. A reversed item is scored the other way."""
     data = model.data

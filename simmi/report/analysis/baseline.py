@@ -38,7 +38,7 @@ def allowances(findings: Findings) -> str:
         return ""
     found = "; ".join(departures(baseline.found, briefly=True))
     if is_allowed_for(findings):
-        return f"Found and allowed for, so that it does not pass for DIF: {found}."
+        return f"It found, and allowed for: {found}."
     return (
         f"The answers show {found}. That can pass for DIF: stepwise allows for it, but {findings.method.name} does not."
     )

@@ -3,7 +3,7 @@
 from simmi.analysis.findings import Findings
 from simmi.errors import option
 from simmi.report.analysis.baseline import allowances, is_allowed_for
-from simmi.report.analysis.words import has_many_groups, undecided
+from simmi.report.analysis.words import has_many_groups, is_undecided
 from simmi.report.common.document import Reply
 from simmi.report.common.wording import count_of, in_words, sentences
 
@@ -15,7 +15,6 @@ def belief(findings: Findings, with_checks: bool) -> Reply:
     doubts = sentences(
         _rival_explanation(findings),
         _half_are_flagged(findings),
-        _untested_items(findings),
         _trouble_in_final_model(findings),
     )
     baseline = findings.baseline
@@ -26,8 +25,8 @@ def belief(findings: Findings, with_checks: bool) -> Reply:
     else:
         is_sound = not doubts and is_allowed_for(findings)
         judgement = (
-            f"{'Yes' if is_sound else 'With care'}. It fits: it reproduces the items' correlations to within "
-            f"{baseline.srmsr:.3f} (SRMSR; up to 0.05 is adequate)."
+            f"{'Yes' if is_sound else 'With care'}. It fits the answers "
+            f"(misfit {baseline.srmsr:.3f} by the SRMSR, where up to 0.05 is adequate)."
         )
     text = sentences(
         judgement,
@@ -42,7 +41,7 @@ def belief(findings: Findings, with_checks: bool) -> Reply:
 
 def _rival_explanation(findings: Findings) -> str:
     """Only what the two disagree on. With nothing flagged, they matter only if something is surely biased."""
-    if len(findings.rivals) < 2 or not (findings.flagged_items or undecided(findings)):
+    if len(findings.rivals) < 2 or not (findings.flagged_items or is_undecided(findings)):
         return ""
     best = findings.rivals.iloc[0]
     rival = findings.rivals.iloc[1]
@@ -82,14 +81,6 @@ def _assumption_of_clean_majority(findings: Findings) -> str:
     return f"The verdict assumes that most items are clean{' in each group' if has_many_groups(findings) else ''}."
 
 
-def _untested_items(findings: Findings) -> str:
-    decisions = findings.decisions
-    has_result = decisions["evidence" if "evidence" in decisions else "p"].notna().groupby(decisions["item"]).any()
-    anchors = [findings.reading.responses.items[number] for number in findings.method.options.anchors]
-    untested = [item for item in findings.reading.responses.items if not has_result[item] and item not in anchors]
-    return f"There is no test of {in_words(untested, _MOST_NAMED)}." if untested else ""
-
-
 def _trouble_in_final_model(findings: Findings) -> str:
     final = findings.final or {}
     trouble = final.get("failure") or final.get("boundary")
@@ -105,7 +96,7 @@ def _local_misfit(findings: Findings) -> str:
     if n_poor:
         clauses.append(f"{count_of(n_poor, 'item')} with a poor fit")
     if n_pairs:
-        clauses.append(f"{count_of(n_pairs, 'pair')} of items that hang together, which is not allowed for")
+        clauses.append(f"{count_of(n_pairs, 'pair')} of items that hang together and are not allowed for")
     return f"Closer checks, below, find {in_words(clauses)}." if clauses else ""
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from simmi.analysis.findings import Findings
 from simmi.analysis.impact import SELECTION_RATIO
-from simmi.report.analysis.words import has_many_groups
+from simmi.report.analysis.words import has_many_groups, is_undecided
 from simmi.report.common.document import Block, Reply
 from simmi.report.common.wording import sentences
 
@@ -14,7 +14,10 @@ _MOST_GAPS_LISTED = 5
 
 def decisions(findings: Findings) -> list[Block]:
     if not findings.flagged_items:
-        text = "Not as far as the data show, since no item is flagged."
+        text = sentences(
+            "That is not settled either." if is_undecided(findings) else "Not as far as the data show.",
+            _bound_on_total(findings),
+        )
     elif not findings.selection.empty:
         text = _by_selection(findings.selection)
     elif not findings.latent_means.empty:
@@ -22,6 +25,13 @@ def decisions(findings: Findings) -> list[Block]:
     else:
         text = "That is unknown, since the model that allows for the bias has no solution."
     return [Reply("Does it change any decision?", text)]
+
+
+def _bound_on_total(findings: Findings) -> str:
+    if findings.total_score.empty or findings.total_score["lower"].isna().any():
+        return ""
+    most = findings.total_score[["lower", "upper"]].abs().to_numpy().max()
+    return f"Any bias is unlikely to shift a group's mean total score by more than {most:.2f} points."
 
 
 def _judgement(share: float) -> str:

@@ -14,7 +14,7 @@ from simmi.analysis.observed import Observed
 from simmi.data.responses import CONTINUOUS
 from simmi.report.analysis.words import by_importance, differences, has_many_groups
 from simmi.report.common.document import Block, Gallery, Image, KeyEntry, Note
-from simmi.report.common.figures import COLOURS, GUIDE, line_style, rendered, tidy
+from simmi.report.common.figures import COLOURS, GUIDE, Style, line_style, rendered, tidy
 from simmi.report.common.wording import count_of, sentences
 
 _MOST_PANELS = 24
@@ -34,15 +34,19 @@ class _Series(NamedTuple):
     name: str
     groups: list[int]
     colour: str
-    index: int  # of its marker and dashes
+    look: int  # the number of its marker and dashes
 
     @property
     def marker(self) -> str:
-        return list(_MARKERS)[self.index]
+        return list(_MARKERS)[self.look]
 
     @property
-    def line(self) -> dict:
-        return line_style(self.index, markers=False) | {"color": self.colour}
+    def line(self) -> Style:
+        return line_style(self.look, markers=False) | {"color": self.colour}
+
+    @property
+    def thin_line(self) -> Style:
+        return self.line | {"linewidth": 0.7}
 
     @property
     def key(self) -> KeyEntry:
@@ -127,7 +131,7 @@ def _draw_people(observed: Observed, factor: int, drawn: list[_Series], strip: A
         people = observed.people[series.groups, factor].sum(axis=0)
         shares = people / people.sum()
         strip.fill_between(traits, shares, color=series.colour, alpha=0.2, linewidth=0)
-        strip.plot(traits, shares, **series.line | {"linewidth": 0.9})
+        strip.plot(traits, shares, **series.thin_line)
         ends += np.interp([_TAIL, 1 - _TAIL], shares.cumsum(), traits).tolist()
     strip.set_xlim(min(ends), max(ends))
     strip.set_ylim(bottom=0)
@@ -163,7 +167,7 @@ def _test_panels(findings: Findings, factor: int) -> list[Image]:
         figure, ax, strip = _with_strip(label)
         for series in drawn:
             is_crowd = len(series.groups) > 1
-            ax.plot(traits, heights[series.groups].T, **series.line | ({"linewidth": 0.5} if is_crowd else {}))
+            ax.plot(traits, heights[series.groups].T, **(series.thin_line if is_crowd else series.line))
         if heights is gaps:
             ax.axhline(0.0, **GUIDE)
         _draw_people(observed, factor, drawn, strip)

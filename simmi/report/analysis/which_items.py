@@ -3,14 +3,15 @@
 import pandas as pd
 
 from simmi.analysis.findings import Findings
-from simmi.analysis.scan_table import names_of
-from simmi.analysis.sizes import THE_OTHERS, rule_for
-from simmi.report.analysis.words import differences, has_many_groups, undecided
+from simmi.analysis.sizes import ETS, THE_OTHERS, rule_for
+from simmi.report.analysis.words import candidates, differences, has_many_groups, is_undecided
 from simmi.report.common.document import Block, Note, Reply
 from simmi.report.common.wording import count_of, in_words, sentences, shortened
 
 _QUESTION = "Which items, against whom, and how much?"
-_MOST_ROWS = 6
+_MOST_ROWS = 8
+_MOST_ROWS_OF_MANY_GROUPS = 5
+_MOST_CHARACTERS_NAMED = 80
 _MOST_NAMED = 5
 _MOST_GROUPS_NAMED = 3
 _LONGEST_ITEM = 28  # characters, such that the table fits a terminal
@@ -21,29 +22,67 @@ _UNEVEN = "*"
 
 def which_items(findings: Findings) -> list[Block]:
     pairs = differences(findings)
-    doubts = sentences(_near_misses(findings), _not_ruled_out(findings))
+    doubts = sentences(_near_misses(findings), _not_ruled_out(findings), _untested_items(findings))
+    if is_undecided(findings):
+        return _candidates(findings, doubts)
+    if pairs.empty and findings.flagged_items:
+        return [Reply(_QUESTION, "Those named above. Their sizes could not be estimated.")]
     if pairs.empty:
-        if findings.flagged_items:
-            return [Reply(_QUESTION, "Those named above. Their sizes could not be estimated.")]
         return [Reply(_QUESTION, sentences("None is flagged.", doubts, _rules(findings)))]
-    shown = pairs.head(_MOST_ROWS)
+
+    shown = pairs.head(_MOST_ROWS_OF_MANY_GROUPS if has_many_groups(findings) else _MOST_ROWS)
     overview = _overview_of_groups(findings, pairs) if has_many_groups(findings) else _overview_of_two(findings, pairs)
-    rest = f"Here are the largest {len(shown)}; the report lists all." if len(pairs) > len(shown) else ""
-    table = _table(findings, shown)
-    return [Reply(_QUESTION, sentences(overview, doubts, rest)), table, Note(_how_to_read(findings, table))]
+    table = pd.DataFrame(
+        {
+            "item": shortened(pair.item, _LONGEST_ITEM),
+            "size": pair.size + (_UNEVEN if pair.uneven else ""),
+            **_sides(findings, pair.group, pair.favours == pair.group),
+            "points": "" if pd.isna(pair.points) else f"{abs(pair.points):.2f}",
+            "effect (95%)": _effect(pair.effect, pair.lower, pair.upper),
+        }
+        for pair in shown.itertuples()
+    )
+    rest = f"The largest {len(shown)}:" if len(pairs) > len(shown) else ""
+    return [Reply(_QUESTION, sentences(overview, doubts, rest)), table, Note(_how_to_read(findings, shown))]
 
 
-def disadvantaged(findings: Findings, pairs: pd.DataFrame) -> pd.Series:
-    """For rows that differ, who is not favoured."""
+def _candidates(findings: Findings, doubts: str) -> list[Block]:
+    table = pd.DataFrame(
+        {
+            "item": shortened(row.item, _LONGEST_ITEM),
+            "chance of DIF": f"{row.evidence:.0%}",
+            **_sides(findings, row.group, row.effect > 0),
+            "effect (95%)": _effect(row.effect, row.lower, row.upper),
+        }
+        for row in candidates(findings).dropna(subset="effect").head(_MOST_NAMED).itertuples()
+    )
+    if table.empty:
+        return [Reply(_QUESTION, sentences("That is not settled.", doubts))]
+    text = sentences("That is not settled.", doubts, "The likeliest candidates:")
+    return [Reply(_QUESTION, text), table, Note(_rules(findings))]
+
+
+def _sides(findings: Findings, group: str, is_favoured: bool) -> dict[str, str]:
+    """The `against` and `favours` of an item that sets this group apart."""
     groups = findings.reading.responses.groups
-    if not has_many_groups(findings):
-        return pairs["favours"].map(dict(zip(groups, reversed(groups))))
-    return pairs["group"].where(pairs["favours"] != pairs["group"], THE_OTHERS)
+    rest = THE_OTHERS if has_many_groups(findings) else groups[1 - groups.index(group)]
+    against, favours = (rest, group) if is_favoured else (group, rest)
+    return {"against": shortened(against, _LONGEST_GROUP), "favours": shortened(favours, _LONGEST_GROUP)}
+
+
+def _effect(effect: float, lower: float, upper: float) -> str:
+    """Towards the favoured group, so that no sign needs reading."""
+    if pd.isna(effect):
+        return "no limit"
+    if effect < 0:
+        return _effect(-effect, -upper, -lower)
+    return f"{effect:.2f} ({lower:z.2f}, {upper:.2f})"
 
 
 def _overview_of_two(findings: Findings, pairs: pd.DataFrame) -> str:
-    counts = disadvantaged(findings, pairs).value_counts()
-    clauses = [f"{count_of(n, 'item works', 'items work')} against {group}" for group, n in counts.items()]
+    groups = findings.reading.responses.groups
+    counts = pairs["favours"].map(dict(zip(groups, reversed(groups)))).value_counts()
+    clauses = [f"{count_of(n, 'item works', 'items work')} against group {group}" for group, n in counts.items()]
     return f"{in_words(clauses)}."
 
 
@@ -55,45 +94,22 @@ def _overview_of_groups(findings: Findings, pairs: pd.DataFrame) -> str:
         f"and moderate in {len(mattering) - n_large or 'none'}."
     )
     against = mattering.loc[mattering["favours"] != mattering["group"], "group"].value_counts()
-    if len(mattering) <= _MOST_ROWS or against.empty:
+    if len(mattering) <= _MOST_ROWS_OF_MANY_GROUPS or against.empty:
         return counts
-    most = [f"{group} ({count_of(n, 'item')})" for group, n in against.head(_MOST_GROUPS_NAMED).items()]
+    most = [
+        f"{shortened(group, _LONGEST_ITEM)} ({count_of(n, 'item')})"
+        for group, n in against.head(_MOST_GROUPS_NAMED).items()
+    ]
     return f"{counts} It works most often against {in_words(most)}."
 
 
-def _table(findings: Findings, pairs: pd.DataFrame) -> pd.DataFrame:
-    """Amounts are towards the favoured group, so that no sign needs reading."""
-    decisions = findings.decisions
-    uneven = set()
-    if "parameter" in decisions:
-        uneven = set(decisions.loc[decisions["flagged"] & (decisions["parameter"] == "loading"), "item"])
-    rows = []
-    for pair, against in zip(pairs.itertuples(), disadvantaged(findings, pairs)):
-        sign = -1 if pair.effect < 0 else 1
-        lower, upper = sorted([sign * pair.lower, sign * pair.upper])
-        points = "" if pd.isna(pair.points) else f"{abs(pair.points):.2f}"
-        rows.append(
-            {
-                "item": shortened(pair.item, _LONGEST_ITEM),
-                "size": pair.size + (_UNEVEN if pair.item in uneven else ""),
-                "against": shortened(against, _LONGEST_GROUP),
-                "favours": shortened(pair.favours, _LONGEST_GROUP),
-                "points": points,
-                "effect (95%)": "no limit" if pd.isna(lower) else f"{abs(pair.effect):.2f} ({lower:z.2f}, {upper:.2f})",
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def _how_to_read(findings: Findings, table: pd.DataFrame) -> str:
+def _how_to_read(findings: Findings, pairs: pd.DataFrame) -> str:
     all_binary = set(findings.reading.responses.categories) == {2}
     example = " (0.10 is 10 people in 100)" if all_binary else ""
     return sentences(
         f"Points: the average loss on the item, among people who are equal on the trait{example}.",
         _rules(findings),
-        f"{_UNEVEN}The gap varies along the trait, and may reverse."
-        if table["size"].str.endswith(_UNEVEN).any()
-        else "",
+        f"{_UNEVEN}The gap varies along the trait, and may reverse." if pairs["uneven"].any() else "",
     )
 
 
@@ -103,22 +119,36 @@ def _rules(findings: Findings) -> str:
     rules = dict.fromkeys(map(rule_for, findings.reading.responses.categories))
     clauses = [
         f"{rule.name}, an effect is moderate from {rule.moderate:g} and large from {rule.large:g} {rule.scale}"
-        + (f", if surely over {rule.moderate:g}" if rule is rule_for(2) else "")
+        + (f" (if surely over {rule.moderate:g})" if rule is ETS else "")
         for rule in rules
     ]
     return f"By {'; by '.join(clauses)}."
 
 
 def _near_misses(findings: Findings) -> str:
+    """Among many groups there are always some, so they are then named only if nothing is flagged."""
     decisions = findings.decisions
-    if "evidence" not in decisions:
+    if "evidence" not in decisions or is_undecided(findings) or (has_many_groups(findings) and findings.flagged_items):
         return ""
     likely = decisions[(decisions["evidence"] > _LEANS_TOWARDS_DIF) & ~decisions["item"].isin(findings.flagged_items)]
-    if likely.empty or (not findings.flagged_items and undecided(findings)):  # the verdict names those
+    items = likely.sort_values("evidence", ascending=False, kind="stable")["item"].unique().tolist()
+    if not items:
         return ""
-    likely = likely.sort_values("evidence", ascending=False, kind="stable").drop_duplicates("item")
-    named = in_words(names_of(likely[["item"]]), _MOST_NAMED)
-    return f"The evidence leans towards DIF, but falls short of a flag, for {named}."
+    return f"The evidence leans towards DIF, but falls short of a flag, for {_few(items)}."
+
+
+def _few(items: list[str]) -> str:
+    """By name if that is short, and otherwise by their number."""
+    is_short = len(items) <= _MOST_NAMED and sum(map(len, items)) <= _MOST_CHARACTERS_NAMED
+    return in_words(items) if is_short or len(items) == 1 else f"{len(items)} items"
+
+
+def _untested_items(findings: Findings) -> str:
+    decisions = findings.decisions
+    has_result = decisions["evidence" if "evidence" in decisions else "p"].notna().groupby(decisions["item"]).any()
+    anchors = [findings.reading.responses.items[number] for number in findings.method.options.anchors]
+    untested = [item for item in findings.reading.responses.items if not has_result[item] and item not in anchors]
+    return f"There is no test of {_few(untested)}." if untested else ""
 
 
 def _not_ruled_out(findings: Findings) -> str:
@@ -129,11 +159,6 @@ def _not_ruled_out(findings: Findings) -> str:
     open_items = unflagged.loc[unflagged["could_be_large"], "item"].tolist()
     if not open_items:
         return ""
-    if len(open_items) == len(unflagged) > 1:
-        named = "any item that is not flagged"
-    elif len(open_items) > _MOST_NAMED:
-        named = f"{len(open_items)} of the {len(unflagged)} items that are not flagged"
-    else:
-        named = in_words(open_items)
+    named = "any of them" if len(open_items) == len(unflagged) > 1 else _few(open_items)
     where = ", for some group" if has_many_groups(findings) else ""
-    return f"The data cannot rule out a large bias in {named}{where}."
+    return f"Of those not flagged, the data cannot rule out a large bias in {named}{where}."

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from simmi.analysis.findings import Findings
-from simmi.analysis.scan_table import names_of
 from simmi.analysis.sizes import SIZES, by_size
 from simmi.errors import option
 from simmi.report.common.wording import count_of, in_words, sentences
 
 _MOST_NAMED = 8
+_MOST_CANDIDATES_NAMED = 4
 _MOST_CHARACTERS_NAMED = 140  # of item names in the verdict, past which it only counts them
 _NEARLY_SURE = 0.9  # that something is biased
 _SMALL = 0.25  # an SD, in logits, at which nine in ten differences are negligible
@@ -21,8 +21,9 @@ def verdict(findings: Findings) -> str:
         return sentences(f"Verdict: none, since {findings.failure}.", _cure(findings))
     if findings.flagged_items:
         return sentences(f"Verdict: {_flagged(findings)}.", _sizes(findings), _background(findings))
-    if candidates := undecided(findings):
-        return f"Verdict: there is DIF, but the data cannot tell where: {candidates}. No item is flagged."
+    if is_undecided(findings):
+        named = in_words(candidates(findings)["item"].tolist(), _MOST_CANDIDATES_NAMED)
+        return f"Verdict: there is DIF, but the data cannot tell where, so no item is flagged. It may be in {named}."
     return sentences("Verdict: no item is flagged for DIF.", _background(findings))
 
 
@@ -79,16 +80,19 @@ def _background(findings: Findings) -> str:
     return f"{kind} are everywhere (SD about {findings.baseline.background_sd:.2f} logits){judged}."
 
 
-def undecided(findings: Findings) -> str:
-    """The candidates, if something is nearly surely biased and none of them is likely enough."""
+def is_undecided(findings: Findings) -> bool:
+    """Whether something is nearly surely biased, and no candidate is likely enough to be flagged."""
     decisions = findings.decisions
-    if "evidence" not in decisions or not findings.chance_of_dif >= _NEARLY_SURE:
-        return ""
-    candidates = decisions[decisions["evidence"] >= _CANDIDATE].sort_values("evidence", ascending=False, kind="stable")
-    if len(candidates) < 2 or candidates["evidence"].max() >= _NEARLY_SURE:
-        return ""
-    named = [f"{name} ({evidence:.2f})" for name, evidence in zip(names_of(candidates), candidates["evidence"])]
-    return f"the candidates, with their chances, are {in_words(named, _MOST_NAMED)}"
+    if findings.flagged_items or "evidence" not in decisions or not findings.chance_of_dif >= _NEARLY_SURE:
+        return False
+    evidence = decisions["evidence"]
+    return bool((evidence >= _CANDIDATE).sum() > 1 and evidence.max() < _NEARLY_SURE)
+
+
+def candidates(findings: Findings) -> pd.DataFrame:
+    """The rows of the item summary that may be the biased ones, the likeliest first."""
+    summary = findings.item_summary
+    return summary[summary["evidence"] >= _CANDIDATE].sort_values("evidence", ascending=False, kind="stable")
 
 
 def _cure(findings: Findings) -> str:
