@@ -13,7 +13,7 @@ from simmi.models.diagnostics.effects import Curves, score_difference
 def with_stakes(by_group: pd.DataFrame, decision: Decision, curves: Curves | None) -> pd.DataFrame:
     """`item_by_group`, with each difference in `points`, and whether it is `uneven`: in a loading too."""
     data = decision.model.data
-    in_a_loading = decision.differing[:, :, THRESHOLD_PLACE + 1 :].any(axis=2)
+    in_a_loading = np.asarray(decision.differing[:, :, THRESHOLD_PLACE + 1 :].any(axis=2))
     groups = pd.Index(data.groups).get_indexer(by_group["group"])
     items = pd.Index(data.items).get_indexer(by_group["item"])
     points = _points(decision.model, curves, by_group) if curves else np.nan

@@ -22,6 +22,8 @@ _LOG_SCALE_FROM = 8  # the largest x over the smallest
 _MOST_TICKS_ON_A_SCALE = 6
 _MOST_NAMED_TICKS = 16
 _LEAST_TOP_FOR_ERROR_RATES = 0.08  # which keeps a level of .05 in sight
+_NOMINAL_COVERAGE = 0.95
+_HIGHEST_BOTTOM_FOR_COVERAGE = 0.85
 
 # In characters.
 _TITLE_WIDTH = 40
@@ -60,16 +62,23 @@ def panel_title(keys: list[str], values: Sequence[object], all_keys: list[str]) 
 
 
 def draw_reference_line(study: StudyTables, column: str, ax: Axes) -> None:
-    """At 0 for a bias, and at the level for an error rate, if the study has one level."""
+    """At 0 for a bias, at 95% for coverage, and at the level for an error rate, if the study has one level."""
     if "bias" in column:
         ax.axhline(0.0, **GUIDE)
-    elif "power" not in column and study.level is not None:
+    elif "coverage" in column:
+        ax.axhline(_NOMINAL_COVERAGE, **GUIDE)
+    elif "power" not in column and "rmse" not in column and study.level is not None:
         ax.axhline(study.level, **GUIDE)
 
 
 def set_range(ax: Axes, column: str) -> None:
     if "power" in column:
         ax.set_ylim(-0.02, 1.02)
+    elif "coverage" in column:
+        bottom, _ = ax.get_ylim()
+        ax.set_ylim(max(-0.02, min(bottom, _HIGHEST_BOTTOM_FOR_COVERAGE)), 1.005)
+    elif "rmse" in column:  # in SDs, so it may pass 1
+        ax.set_ylim(bottom=0)
     elif "bias" not in column:
         _, top = ax.get_ylim()
         ax.set_ylim(0, min(1.02, max(top, _LEAST_TOP_FOR_ERROR_RATES)))
