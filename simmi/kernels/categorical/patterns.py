@@ -3,6 +3,8 @@
 Here `answers` is (items, people), and group g holds the people from `bounds[g]` to `bounds[g + 1]`.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from simmi.kernels.coding import (
@@ -10,7 +12,6 @@ from simmi.kernels.coding import (
     FIRST_PATTERN,
     FIRST_ROW,
     GROUP,
-    MISSING_DIGIT,
     OWN_TILE,
     RADIX_COMPLETE,
     RADIX_WITH_MISSING,
@@ -117,10 +118,10 @@ def marginal_start(
 
 
 @allocating
-def _encode(answers: np.ndarray, blocks: np.ndarray, radix: int) -> tuple[np.ndarray, np.ndarray]:
+def _encode(answers: np.ndarray, blocks: np.ndarray, radices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each person's table rows, (blocks, people), and a hash of them.
 
-    16 bits are enough: 300 items in the largest blocks, of 3^5 rows, make 14,580 rows.
+    16 bits are enough: 300 items in the largest blocks, of 3^5 rows, make 14,580 rows, and 300 ordered ones 32,400.
     """
     n_people = answers.shape[1]
     n_blocks = len(blocks) - 1
@@ -131,23 +132,36 @@ def _encode(answers: np.ndarray, blocks: np.ndarray, radix: int) -> tuple[np.nda
             rows[block, person] = blocks[block, FIRST_ROW]
         place_value = np.uint16(1)
         for item in range(blocks[block, FIRST_ITEM], blocks[block + 1, FIRST_ITEM]):
+            last_digit = np.uint8(radices[item] - 1)
             for person in range(n_people):
-                digit = min(np.uint8(answers[item, person]), np.uint8(MISSING_DIGIT))  # MISSING wraps to 255
+                digit = min(np.uint8(answers[item, person]), last_digit)  # MISSING wraps to 255
                 rows[block, person] += place_value * np.uint16(digit)
-            place_value = np.uint16(place_value * radix)
+            place_value = np.uint16(place_value * radices[item])
         for person in range(n_people):
             hashes[person] = (hashes[person] + rows[block, person]) * unsigned(_GOLDEN_MULTIPLIER)
     return rows, hashes
 
 
-@kernel
 def collapse(
     answers: np.ndarray, bounds: np.ndarray, blocks: np.ndarray, radix: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """`collapse_by_item` for items that all have one radix."""
+    return collapse_by_item(answers, bounds, blocks, _same_radices(len(answers), radix))
+
+
+@lru_cache(maxsize=64)
+def _same_radices(n_items: int, radix: int) -> np.ndarray:
+    return np.full(n_items, radix)
+
+
+@kernel
+def collapse_by_item(
+    answers: np.ndarray, bounds: np.ndarray, blocks: np.ndarray, radices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each group's distinct patterns, in order of first appearance.
 
     A pattern has one table row for each block of items. Counted from the block's first row, its
-    digits in base `radix` are the answers, first item lowest.
+    digits are the answers, first item lowest. Each item has its own radix, and a missing answer is its last digit.
 
     Returns
     -------
@@ -159,7 +173,7 @@ def collapse(
     """
     n_items, n_people = answers.shape
     n_blocks = len(blocks) - 1
-    person_rows, hashes = _encode(answers, blocks, radix)
+    person_rows, hashes = _encode(answers, blocks, radices)
     rows = np.empty((n_people, n_blocks), np.uint16)
     counts = np.zeros(n_people)
     first_givers = np.empty(n_people, np.uint32)

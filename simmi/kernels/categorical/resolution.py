@@ -48,7 +48,7 @@ _ERROR_GROWTH = 5
 
 
 @formula
-def _needed_frequency(precision: float, steepest: float, probit: bool, digits: float) -> float:
+def needed_frequency(precision: float, steepest: float, probit: bool, digits: float) -> float:
     """2 pi / step, for the longest step that integrates a posterior to a relative error of exp(-digits).
 
     The trapezoid rule with step h errs by about exp(-2 pi y / h) times the integrand's growth at a
@@ -105,7 +105,7 @@ def demands(
                     scatter += weight * (turn * turn + change * change * _CHANGE_SCATTER)
                 # The steepest item may peak between the probes.
                 precision = max(largest(information), 1 + steepest**2 * most_information)
-                frequency = _needed_frequency(precision, steepest, probit, digits)
+                frequency = needed_frequency(precision, steepest, probit, digits)
                 tilt = largest((absolute(pull) + sqrt(scatter)) / sqrt(information))
                 results[STEP, model] = max(results[STEP, model], frequency)  # made a step below
                 results[STEEPEST, model] = max(results[STEEPEST, model], steepest)

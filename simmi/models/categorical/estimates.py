@@ -26,14 +26,19 @@ class Estimates(NamedTuple):
         return discriminations(self.loadings)
 
 
+def factor_units(values: np.ndarray, table: ParameterTable, signs: np.ndarray | None = None) -> np.ndarray:
+    """(..., 1, factors): what a trait is divided by to put it on the reporting scale; see `standardised`."""
+    reference = table.split(values[..., :1, :])
+    return np.sqrt((reference.spreads**2).sum(axis=-1)) * (directions(reference.loadings) if signs is None else signs)
+
+
 def standardised(values: np.ndarray, table: ParameterTable, signs: np.ndarray | None = None) -> Estimates:
     """Estimates from (..., groups, positions) values.
 
     Each factor is multiplied by its entry of `signs`; by default it points as `orientation` rules.
     """
     thresholds, loadings, means, cholesky = table.split(values)
-    reference_sds = np.sqrt((cholesky[..., :1, :, :] ** 2).sum(axis=-1))
-    units = reference_sds * (directions(loadings[..., :1, :, :]) if signs is None else signs)
+    units = factor_units(values, table, signs)
     cholesky = cholesky / units[..., None]
     covariances = (cholesky[..., :, None, :] * cholesky[..., None, :, :]).sum(axis=-1)
     return Estimates(thresholds, loadings * units[..., None, :], means / units, covariances)

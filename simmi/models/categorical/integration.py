@@ -21,10 +21,14 @@ from simmi.models.categorical.blocks import blocks_for
 from simmi.models.categorical.quadrature import (
     FINEST,
     MOST_GRID_FACTORS,
+    MOST_OUTSIDE,
+    WIDENING,
+    WIDEST,
     Rule,
+    digits_for,
+    reach_for,
     rule_for,
     sobol_rule,
-    steepest_allowed,
     usual_radius,
 )
 from simmi.models.core.solutions import Curvature
@@ -36,13 +40,7 @@ _NO_OWN_NODES = np.empty((0, 2, LANES))
 _NO_SENTINELS = np.empty((0, 4), np.int64)
 
 # Accuracy.
-_DIGITS = 9.3  # minus the log of the error allowed in the whole log-likelihood, about 1e-4
 _LOGLIK_ALLOWANCE = 1e-3  # for what bins or pruning leave out
-_MOST_OUTSIDE = 3e-4  # people's worth of posterior that may lie past the grid's edge
-_WIDENING = 1.15  # of a radius that proved too small,
-_WIDEST = 11  # until it passes this
-_LEAST_REACH = 5  # logits per SD that a fit may reach before it must ask for finer nodes
-_PAST_THE_LIMIT = 1.01  # a fit may go just past the limit, to be seen to diverge
 
 # A rough fit's nodes, against the usual ones.
 _ROUGH_COARSENING = 1.3
@@ -80,9 +78,8 @@ class Integration:
         self._blocks = blocks_for(spec.n_items, spec.n_factors, radix, self._people // len(data.groups))
         self._rows, counts, self._origins, segments, answers = collapse(data.scores, data.bounds, self._blocks, radix)
         self.patterns = Patterns(answers, counts, segments)
-        self._digits = _DIGITS + 0.5 * math.log(self._people)  # errors add up over people with random signs
+        self._digits = digits_for(self._people)
         self._radius = usual_radius(min(spec.n_factors, MOST_GRID_FACTORS), self._people)
-        self._most_reach = _PAST_THE_LIMIT * steepest_allowed(spec, is_m0=False)
 
     def demand(self, values: np.ndarray) -> Demand:
         needs = demands(values[None], values, self.spec.n_items, self.spec.n_factors, self.probit, self._digits)
@@ -90,7 +87,6 @@ class Integration:
 
     def on(self, rule: Rule, steepest: float) -> BinaryProblem:
         """The problem on these nodes, for fits that stop if slopes get much above `steepest`."""
-        reach = min(max(2 * steepest, _LEAST_REACH / self.scale), self._most_reach)
         return BinaryProblem(
             self._rows,
             self.patterns.counts,
@@ -100,7 +96,7 @@ class Integration:
             self._radix,
             self.probit,
             rule.step,
-            reach,
+            reach_for(self.spec, steepest),
             rule.nodes,
             _NO_OWN_NODES,
             _NO_SENTINELS,
@@ -163,10 +159,10 @@ class Integration:
                 allowed_error = _LOGLIK_ALLOWANCE / len(counts)
                 problem, binned_outside = self._binned(problem, values, rule, _BIN_WIDTH, allowed_error)
             loglik, gradient, information, outside = observed_information(problem, answers, values, rule.beyond)
-            is_too_narrow = max(outside, binned_outside) > _MOST_OUTSIDE
-            if not is_too_narrow or self._radius > _WIDEST:
+            is_too_narrow = max(outside, binned_outside) > MOST_OUTSIDE
+            if not is_too_narrow or self._radius > WIDEST:
                 return Curvature(problem, values, loglik, gradient, information)
-            self._radius *= _WIDENING
+            self._radius *= WIDENING
 
     def doubts(
         self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray

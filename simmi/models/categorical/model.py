@@ -10,14 +10,15 @@ import numpy as np
 from simmi.data.responses import MISSING, Responses
 from simmi.kernels.ordered.margins import count_categories
 from simmi.models.categorical.empty_categories import at_limits, without_unused_categories
-from simmi.models.categorical.estimates import Estimates, standardised
+from simmi.models.categorical.estimates import Estimates, factor_units, standardised
 from simmi.models.categorical.layout import Layout, layout_for
+from simmi.models.categorical.posteriors import Posteriors, ample_rule
 from simmi.models.categorical.quadrature import steepest_allowed
 from simmi.models.core.hypotheses import Hypotheses
 from simmi.models.core.model import Model, with_extras
 from simmi.models.core.orientation import reversed_by_covariances
 from simmi.models.core.parameter_table import FIXED
-from simmi.models.core.solutions import Releases, Solution
+from simmi.models.core.solutions import Releases, Solution, TraitScores
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
 from simmi.models.families.categorical import CERTAIN, LOGITS_PER_UNIT, CategoricalFamily
@@ -58,7 +59,7 @@ class CategoricalModel(Model):
         """Count the answers in `patterns`, and set up M0 for the items that vary."""
         counts = self.category_counts
         at_most = counts.cumsum(axis=-1)
-        self.answered = at_most[..., -1]
+        self.answered = at_most[..., -1].copy()
         varies = (counts.sum(axis=0) > 0).sum(axis=-1) > 1
         self._arrange((self.answered > 0) & varies)
         self.passed = self.table.from_items(self.answered[..., None] - at_most)
@@ -163,10 +164,23 @@ class CategoricalModel(Model):
 
     def estimates(self, values: np.ndarray) -> Estimates:
         """(..., groups, positions) values on the reporting scale, for the answers as they are in the data."""
-        if self.recoded is not None:
-            is_flipped = np.isin(self.table.item, np.flatnonzero(self.recoded))
-            values = np.where(is_flipped, -values, values)
-        return standardised(values, self.table)
+        return standardised(self._as_in_data(values), self.table)
+
+    def _as_in_data(self, values: np.ndarray) -> np.ndarray:
+        if self.recoded is None:
+            return values
+        return np.where(np.isin(self.table.item, np.flatnonzero(self.recoded)), -values, values)
+
+    def trait_scores(self, values: np.ndarray) -> TraitScores:
+        rule = ample_rule(self, values)
+        means, sds = zip(*(Posteriors(self, rule, group, row).trait_moments() for group, row in enumerate(values)))
+        units = factor_units(self._as_in_data(values), self.table)
+        people = self.data.pattern_of_person
+        return TraitScores(np.vstack(means)[people] / units, np.vstack(sds)[people] / np.abs(units))
+
+    def pattern_scores(self, values: np.ndarray, group: int) -> Iterator[np.ndarray]:
+        posteriors = Posteriors(self, ample_rule(self, values), group, values[group])
+        return map(posteriors.scores, posteriors.runs())
 
     def quantities(self, values: np.ndarray) -> dict[str, np.ndarray]:
         estimates = self.estimates(values)

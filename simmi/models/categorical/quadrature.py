@@ -24,6 +24,14 @@ _SOBOL_DOUBLINGS = 13  # 8,192 points, and their mirror images
 _SOBOL_SPREAD = 1.2  # the SD of the quasi-Monte Carlo nodes, which reweighting undoes
 _SOBOL_HALF_CELL = 2.0**-31  # keeps a point off 0, whose normal quantile is infinite
 
+# Accuracy.
+_DIGITS = 9.3  # minus the log of the error allowed in the whole log-likelihood, about 1e-4
+MOST_OUTSIDE = 3e-4  # people's worth of posterior that may lie past the grid's edge
+WIDENING = 1.15  # of a radius that proved too small,
+WIDEST = 11  # until it passes this
+_LEAST_REACH = 5  # logits per SD that a fit may reach before it must ask for finer nodes
+_PAST_THE_LIMIT = 1.01  # a fit may go just past the limit, to be seen to diverge
+
 # The slopes, in logits per SD, past which a loading counts as diverging.
 _STEEPEST = 20.0
 _STEEPEST_ONE_FACTOR_RELEASE = 300.0  # one factor can afford the nodes to follow a release to its limit
@@ -52,6 +60,17 @@ def steepest_allowed(spec: Specification, is_m0: bool) -> float:
     else:
         logits = _STEEPEST
     return logits / LOGITS_PER_UNIT[spec.link]
+
+
+def reach_for(spec: Specification, steepest: float) -> float:
+    """The slope at which a fit should stop for finer nodes, if they were chosen for this `steepest` slope."""
+    reach = max(2 * steepest, _LEAST_REACH / LOGITS_PER_UNIT[spec.link])
+    return min(reach, _PAST_THE_LIMIT * steepest_allowed(spec, is_m0=False))
+
+
+def digits_for(people: int) -> float:
+    """Minus the log of the relative error allowed in each person's likelihood. Errors add up with random signs."""
+    return _DIGITS + 0.5 * math.log(people)
 
 
 @lru_cache(maxsize=64)

@@ -37,7 +37,9 @@ class OrderedFamily(CategoricalFamily):
         return _STEP_SCALE * logit(np.arange(1, n_categories) / n_categories)
 
     def model(self, data: Responses, spec: "Specification") -> "Model":
-        return super().model(data, spec)
+        from simmi.models.categorical.ordered import OrderedModel
+
+        return OrderedModel(data, spec) if spec.n_factors == 1 else super().model(data, spec)
 
     def draw(self, items: TrueItems, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         from simmi.kernels.ordered.drawing import draw_categories
