@@ -89,7 +89,7 @@ def with_cell(value, rows=7):
         (with_cell(-99), [], ["y3", "row 9", "-99", "--missing"]),
         (with_cell(9, slice(7, 100)), [], ["y3", "row 9", "'9'"]),
         (with_cell("l"), [], ["y3", "row 9", "'l'"]),
-        (DATA.assign(sex=np.resize([1, 2], len(DATA))), [], ["sex", "--exclude", "--items"]),
+        (DATA.assign(shift=np.resize([1, 2], len(DATA))), [], ["shift", "--exclude", "--items"]),
         (DATA.iloc[:, :3], [], ["three items"]),
         (DATA.assign(group="all"), [], ["only one group"]),
         (DATA.assign(group=range(len(DATA))), [], ["limit"]),

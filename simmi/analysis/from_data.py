@@ -1,5 +1,7 @@
-"""A data file as a fitted one-factor model, for selection and for planning from a pilot."""
+"""From a data file to its model; and that model fitted, for selection and for planning from a pilot."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +11,10 @@ from simmi.analysis.decision import decide
 from simmi.analysis.examine import prepared
 from simmi.analysis.impact import selection_model
 from simmi.analysis.scan_table import labels, names_of
-from simmi.data.binary_items import NoBinaryItems
-from simmi.data.reader import Reading, ReadingOptions, read_responses
+from simmi.data.items.choice import NoCategoricalItems
+from simmi.data.names import Names
+from simmi.data.reader import FEWEST_ITEMS, ReadingOptions, read_responses
+from simmi.data.reading import Reading
 from simmi.data.roles import ColumnOrValues
 from simmi.data.sources import Source
 from simmi.errors import InputError, NoSolution, option
@@ -36,18 +40,53 @@ class FittedSelection(NamedTuple):
     flagged: tuple[str, ...]  # the parameters that differ between groups, in words
 
 
+def read_for_model(
+    source: Source, group: ColumnOrValues, model: str | None, options: ReadingOptions, item_sets: Sequence[Names] = ()
+) -> Reading:
+    """The items of the kind that the model is for. With no `model`, they are binary or ordered."""
+    if model is None:
+        return read_responses(source, group=group, item_sets=item_sets, **options)
+    family = Specification(0, model.lower()).family
+    return read_responses(
+        source,
+        group=group,
+        item_sets=item_sets,
+        continuous=family.is_continuous,
+        ordered=not family.is_binary,
+        **options,
+    )
+
+
+def specification_for(reading: Reading, model: str | None, link: str | None) -> Specification:
+    """With no `model`, it is the 2PL if every item is binary, and the graded model if some are ordered."""
+    categories = reading.responses.categories
+    if reading.is_continuous:
+        model = "linear"
+    elif model is None:
+        model = "graded" if max(categories) > 2 else "2pl"
+    spec = Specification(len(categories), model.lower(), (link or "logit").lower())
+    if spec.family.is_continuous or (spec.family.is_binary and max(categories) == 2):
+        return spec
+    return replace(spec, categories=categories)
+
+
+def check_model(model: str | None, link: str | None, guessing: float = 0.0) -> None:
+    """So that a slip is refused before a long read."""
+    check(Specification(FEWEST_ITEMS, (model or "2pl").lower(), (link or "logit").lower(), guessing=guessing))
+
+
 def read_with_model(
     source: Source, group: ColumnOrValues, model: str | None, link: str | None, options: ReadingOptions
 ) -> tuple[Reading, Specification]:
-    """With no `model`, it is the 2PL if there are binary items, and else linear."""
-    chosen = (model or "2pl").lower()
+    """With no `model`, and no binary or ordered items, the columns are continuous scores."""
+    check_model(model, link)
     try:
-        reading = read_responses(source, group=group, continuous=chosen == "linear", **options)
-    except NoBinaryItems:
-        if model:
+        reading = read_for_model(source, group, model, options)
+    except NoCategoricalItems:
+        if model or options.get("key") is not None or options.get("categories") is not None:
             raise
-        return read_with_model(source, group, "linear", link, options)
-    spec = Specification(len(reading.responses.items), chosen, (link or "logit").lower())
+        reading = read_for_model(source, group, "linear", options)
+    spec = specification_for(reading, model, link)
     check(spec)
     return reading, spec
 

@@ -1,17 +1,19 @@
 """`simmi.analyze`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simmi.analysis.examine import examine
 from simmi.analysis.findings import Findings
+from simmi.analysis.from_data import check_model, read_for_model, specification_for
 from simmi.api.options import check_level
 from simmi.api.shown import Shown
+from simmi.data.items.keyed import Key, key_file
 from simmi.data.missing import Codes
 from simmi.data.names import Names, as_list, select
-from simmi.data.reader import read_responses
+from simmi.data.reader import ReadingOptions
 from simmi.data.roles import ColumnOrValues
 from simmi.data.sources import Source, naming
 from simmi.errors import InputError, listing, option
@@ -101,7 +103,7 @@ class Analysis(Findings, Shown):
         pathlib.Path
             The file written.
         """
-        target = output_path(path, _REPORT_SUFFIXES, inputs=[self.reading.path])
+        target = output_path(path, _REPORT_SUFFIXES, inputs=self.reading.inputs)
         page = to_html(shown.full_report(self), "Measurement invariance and DIF")
         write_whole(target, page.encode("utf-8"))
         return target
@@ -150,16 +152,21 @@ def analyze(
     items: Names | None = None,
     exclude: Names | None = None,
     reference: str | float | None = None,
-    model: str = "2pl",
+    model: str | None = None,
     link: str = "logit",
     guessing: float = 0.0,
     factor: Mapping[str, Names] | Names | None = None,
+    testlet: str | Sequence[Names] | None = None,
     method: str | None = None,
     anchors: Names | None = None,
     level: float = 0.05,
     missing: Codes | None = None,
     frequency: ColumnOrValues | None = None,
     names: Names | None = None,
+    sheet: str | int | None = None,
+    long: Names | None = None,
+    categories: Names | None = None,
+    key: Key | None = None,
     report: FilePath | None = None,
 ) -> Analysis:
     """Test one data set for DIF: M0, every single release, a verdict, and whether it matters.
@@ -172,21 +179,23 @@ def analyze(
     group : str or array_like
         The column of group labels. For data in memory, it may be a vector with each row's label.
     items : str or sequence of str, optional
-        Names, ranges such as ``"first:last"`` and patterns such as ``"q*"``. The default is every binary column,
-        or for the linear model every numeric one.
+        Names, ranges such as ``"first:last"`` and patterns such as ``"q*"``. By default the binary and ordered
+        items are recognised, or for the linear model the numeric columns.
     exclude : str or sequence of str, optional
         Columns to leave out, given like `items`.
     reference : str or number, optional
         The reference group. The default is the first in sorted order.
-    model : {"2pl", "1pl", "linear"}, default "2pl"
-        The last is for continuous indicators.
+    model : {"2pl", "1pl", "graded", "gpcm", "linear"}, optional
+        The default is "2pl" if every item is binary, and else "graded". "linear" is for continuous indicators.
     link : {"logit", "probit"}, default "logit"
-        For binary items.
+        For binary and graded items.
     guessing : float, default 0
         A fixed lower asymptote for every binary item, in M0 and the scan. The default method finds guessing itself.
     factor : dict or sequence of str, optional
         Each factor's items: ``{"verbal": ["v1", "v2"], ...}`` or ``["verbal=v1,v2", ...]``. The default is one
         factor.
+    testlet : sequence, optional
+        Sets of items that share a term of their own: ``[["q1", "q2"], ["q3", "q4"]]`` or ``["q1,q2", "q3,q4"]``.
     method : str, optional
         One of those in docs/methods.md. The default is "stepwise", or "anchored" if there are `anchors`.
     anchors : str or sequence of str, optional
@@ -199,6 +208,14 @@ def analyze(
         The column, or a vector, that says how many people each row stands for.
     names : str or sequence of str, optional
         The column names of a file with no header, or of an array (by default y1, y2, ...).
+    sheet : str or int, optional
+        A workbook's sheet, by its name or its place from 1. The default is the one whose header names `group`.
+    long : sequence of str, optional
+        For data with a row for each answer: the columns of the person, the item and the answer.
+    categories : sequence, optional
+        Every answer that an ordered item may have, from the lowest. Answers in words need it.
+    key : str, sequence, dict or path, optional
+        The right options of multiple-choice items: in the items' order, by their names, or in a file.
     report : path, optional
         An HTML file to write the full report to.
 
@@ -233,27 +250,32 @@ def analyze(
     ['y2']
     """
     check_level(level)
-    if report is not None:
-        output_path(report, _REPORT_SUFFIXES, inputs=[data])
-    model = model.lower()
-    link = link.lower()
-    specification.check(Specification(3, model, link, guessing=guessing))  # a slip is refused before a long read
-    factors = _parse_factors(factor)
-    reading = read_responses(
-        data,
-        group=group,
+    reading_options = ReadingOptions(
         items=items,
-        item_sets=list(factors.values()),
         exclude=exclude,
         reference=reference,
         missing=missing,
         names=names,
         frequency=frequency,
-        continuous=model == "linear",
+        sheet=sheet,
+        long=long,
+        categories=categories,
+        key=key,
     )
+    inputs = [data, key_file(key)]
+    if report is not None:
+        output_path(report, _REPORT_SUFFIXES, inputs=inputs)
+    check_model(model, link, guessing)
+    factors = _parse_factors(factor)
+    reading = read_for_model(data, group, model, reading_options, item_sets=list(factors.values()))
     with naming(data):
         item_names = reading.responses.items
-        spec = Specification(len(item_names), model, link, _factor_structure(factors, item_names), guessing)
+        spec = replace(
+            specification_for(reading, model, link),
+            factors=_factor_structure(factors, item_names),
+            guessing=guessing,
+            testlets=_testlets(testlet, item_names),
+        )
         specification.check(spec)
         chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
         findings = examine(reading, spec, tuple(factors) or ("trait",), chosen)
@@ -283,6 +305,18 @@ def _factor_structure(factors: Mapping[str, Names], items: tuple[str, ...]) -> t
     if factors and on_none:
         raise InputError(f"{listing(on_none)} must be on a factor too, or be left out of {option('items')}")
     return structure if len(structure) > 1 else ()
+
+
+def _testlets(given: str | Sequence[Names] | None, items: tuple[str, ...]) -> tuple[tuple[int, ...], ...]:
+    sets = [given] if isinstance(given, str) else list(given or ())
+    testlets = tuple(_item_numbers(members, items, option("testlet")) for members in sets)
+    for members in testlets:
+        if len(members) == 1:
+            raise InputError(
+                f"'{items[members[0]]}' alone is no testlet; give each one's items together, as in "
+                f"{option('testlet', ','.join(items[:3]))}"
+            )
+    return testlets
 
 
 def _item_numbers(typed: Names | None, items: tuple[str, ...], purpose: str) -> tuple[int, ...]:

@@ -11,9 +11,11 @@ import numpy as np
 from simmi.api.images import image_path, save_plot
 from simmi.api.options import first_given
 from simmi.api.shown import Shown
+from simmi.data.items.keyed import Key, key_file
 from simmi.data.missing import Codes
 from simmi.data.names import Names
-from simmi.data.reader import Reading, ReadingOptions
+from simmi.data.reader import ReadingOptions
+from simmi.data.reading import Reading
 from simmi.data.roles import ColumnOrValues
 from simmi.data.sources import Source, naming
 from simmi.data.toml import read_toml
@@ -116,6 +118,10 @@ def sample_size(
     missing: Codes | None = None,
     frequency: ColumnOrValues | None = None,
     names: Names | None = None,
+    sheet: str | int | None = None,
+    long: Names | None = None,
+    categories: Names | None = None,
+    key: Key | None = None,
     jobs: int | None = None,
     plot: FilePath | None = None,
 ) -> SampleSize:
@@ -143,12 +149,12 @@ def sample_size(
         Data, as for `analyze`. A fit to them gives the items and the groups.
     group : str or array_like, optional
         The pilot's column of group labels, or a vector with each row's label.
-    items, exclude, reference, missing, frequency, names : optional
+    items, exclude, reference, missing, frequency, names, sheet, long, categories, key : optional
         How to read the pilot, as for `analyze`.
-    model : {"2pl", "1pl", "linear"}, optional
-        For the pilot. The default is "2pl" if there are binary items, and else "linear".
+    model : {"2pl", "1pl", "graded", "gpcm", "linear"}, optional
+        For the pilot. The default is as for `analyze`, or "linear" if there are no binary or ordered items.
     link : {"logit", "probit"}, optional
-        For a pilot with binary items. The default is "logit".
+        For a pilot with binary or graded items. The default is "logit".
     jobs : int, optional
         Worker processes. The default is one for each core.
     plot : path, optional
@@ -176,9 +182,18 @@ def sample_size(
     """
     n_jobs = job_count(jobs)
     content, path = _draft_of(scenario)
-    image = image_path(plot, inputs=[path, pilot, _item_file(content, path)])
+    image = image_path(plot, inputs=[path, pilot, key_file(key), _item_file(content, path)])
     reading_options = ReadingOptions(
-        items=items, exclude=exclude, reference=reference, missing=missing, names=names, frequency=frequency
+        items=items,
+        exclude=exclude,
+        reference=reference,
+        missing=missing,
+        names=names,
+        frequency=frequency,
+        sheet=sheet,
+        long=long,
+        categories=categories,
+        key=key,
     )
 
     reading = None

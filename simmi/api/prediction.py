@@ -89,6 +89,8 @@ def prediction_bias(
     missing: Codes | None = None,
     frequency: ColumnOrValues | None = None,
     names: Names | None = None,
+    sheet: str | int | None = None,
+    long: Names | None = None,
     plot: FilePath | None = None,
 ) -> PredictionBias:
     """Test predictive and measurement invariance together, as Millsap (2007) does.
@@ -105,7 +107,7 @@ def prediction_bias(
         The column that is predicted. For data in memory, it may be a vector.
     predictors : str or sequence of str, optional
         Names, ranges and patterns. The default is every other numeric column that is not an identifier.
-    exclude, reference, missing, frequency, names : optional
+    exclude, reference, missing, frequency, names, sheet, long : optional
         How to read the data, as for `analyze`.
     level : float, default 0.05
         The significance level of each test.
@@ -148,6 +150,8 @@ def prediction_bias(
         missing=missing,
         names=names,
         frequency=frequency,
+        sheet=sheet,
+        long=long,
         continuous=True,
     )
     result = PredictionBias(**vars(examine_bias(reading, level)))

@@ -9,6 +9,7 @@ import numpy as np
 from simmi.api.images import image_path, save_figure
 from simmi.api.options import first_given
 from simmi.api.shown import Shown
+from simmi.data.items.keyed import Key, key_file
 from simmi.data.missing import Codes
 from simmi.data.names import Names
 from simmi.data.reader import ReadingOptions
@@ -113,6 +114,10 @@ def selection_accuracy(
     missing: Codes | None = None,
     frequency: ColumnOrValues | None = None,
     names: Names | None = None,
+    sheet: str | int | None = None,
+    long: Names | None = None,
+    categories: Names | None = None,
+    key: Key | None = None,
     plot: FilePath | None = None,
 ) -> SelectionAccuracy:
     """Show what bias does to who is selected on a weighted sum of items.
@@ -133,12 +138,12 @@ def selection_accuracy(
         Each item's weight in the sum.
     group : str or array_like, optional
         For data: the column of group labels, or a vector with each row's label.
-    items, exclude, reference, missing, frequency, names : optional
+    items, exclude, reference, missing, frequency, names, sheet, long, categories, key : optional
         How to read the data, as for `analyze`.
-    model : {"2pl", "1pl", "linear"}, optional
-        For data. The default is "2pl" if there are binary items, and else "linear".
+    model : {"2pl", "1pl", "graded", "gpcm", "linear"}, optional
+        For data. The default is as for `analyze`, or "linear" if there are no binary or ordered items.
     link : {"logit", "probit"}, optional
-        For binary data. The default is "logit".
+        For binary or graded items. The default is "logit".
     plot : path, optional
         A .png, .pdf or .svg file to draw an overview in.
 
@@ -166,9 +171,18 @@ def selection_accuracy(
     ratios = _as_floats(ratio)
     cut_scores = _as_floats(cut_score)
     check_cuts(ratios, cut_scores)
-    image = image_path(plot, inputs=[source])
+    image = image_path(plot, inputs=[source, key_file(key)])
     reading_options = ReadingOptions(
-        items=items, exclude=exclude, reference=reference, missing=missing, names=names, frequency=frequency
+        items=items,
+        exclude=exclude,
+        reference=reference,
+        missing=missing,
+        names=names,
+        frequency=frequency,
+        sheet=sheet,
+        long=long,
+        categories=categories,
+        key=key,
     )
 
     def accuracy_of(test: SelectionModel, usual_ratios: Sequence[float], draws: Sequence[Curves]) -> Accuracy:

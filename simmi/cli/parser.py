@@ -112,6 +112,7 @@ def _analyze(parser: _Parser) -> None:
     add = parser.add_argument
     add("source", metavar="FILE", help="CSV, TSV, Excel, SPSS, Stata or Parquet")
     add("--factor", action="append", metavar="NAME=A,B,...", help="a factor's items; give it once for each")
+    add("--testlet", action="append", metavar="A,B,...", help="items that share a term; give it once for each set")
     add("--guessing", type=float, metavar="C", help="a fixed lower asymptote for every item, such as 0.25")
     add("--anchors", **_SEVERAL, metavar="NAME", help="items known to be clean, for the anchored method")
     add("--report", metavar="FILE.html", help="write the full report")
@@ -161,9 +162,11 @@ def _add_items(parser: _Parser) -> None:
         "--items",
         **_SEVERAL,
         metavar="NAME",
-        help="names, FIRST:LAST or patterns such as 'q*' (default: all binary columns; for linear, all numeric ones)",
+        help="names, FIRST:LAST or patterns such as 'q*' (default: those that are recognised)",
     )
-    add("--model", metavar="2pl|1pl|linear", help="default: 2pl")
+    add("--categories", **_SEVERAL, metavar="ANSWER", help="the order of the answers, from the lowest")
+    add("--key", **_SEVERAL, metavar="OPTION", help="the right option of each multiple-choice item, or a file of them")
+    add("--model", metavar="2pl|1pl|graded|gpcm|linear", help="default: 2pl, or graded if some answers are ordered")
     add("--link", metavar="logit|probit", help="default: logit")
 
 
@@ -175,3 +178,7 @@ def _add_reading(parser: _Parser, group_is_required: bool) -> None:
     add("--frequency", metavar="COL", help="the column that says how many people each row stands for")
     add("--missing", **_SEVERAL, metavar="CODE", help="codes for a missing value, such as -99; 'q*=9' for some columns")
     add("--names", **_SEVERAL, metavar="NAME", help="the column names of a file with no header, such as: y1-y9 group")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number (default: the one with the data)")
+    add(
+        "--long", nargs=3, metavar=("PERSON", "ITEM", "ANSWER"), help="the columns of a file with a row for each answer"
+    )

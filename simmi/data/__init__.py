@@ -3,8 +3,8 @@
 `reader` calls the other files in this order:
 
 1. `sources` and `formats/` make a `RawTable` of any input, without judging its cells.
-2. `roles` says which column is what; `names` and `missing` understand what the user typed.
-3. A reader for each kind of item (`binary_items`, `continuous_items`) scores its columns.
-4. A reader for each fact about a row (`groups`, `frequencies`) gives a value for every row.
-5. `covariates` questions the columns that were taken for items without being named.
+2. `rows/edges` and `rows/long` leave it with a row for each person.
+3. `roles` says which column is what; `names` and `missing` understand what the user typed.
+4. `items/` chooses the items and scores them.
+5. The rest of `rows/` gives each row's group, frequency, weight and cluster.
 """

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from simmi.data.tables import RawTable
 
 BLANKS = frozenset({"", ".", "*", "na", "n/a", "#n/a", "nan", "<na>", "null", "#null!"})
+NO_LABEL = -1
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
 _LARGEST_EXACT = 1e15  # a float tells all whole numbers apart up to here
 
@@ -70,6 +72,31 @@ def distinct(table: RawTable, position: int, most: int) -> Column | None:
     spellings = [*map(spelling, cells), ""]
     counts = np.bincount(cell_of_row, minlength=len(spellings))
     return Column(spellings, list(map(token, spellings)), counts, cell_of_row)
+
+
+class Labels(NamedTuple):
+    """A column that names things, such as people or schools, of which there may be very many."""
+
+    of_row: np.ndarray  # from 0 in order of appearance, or NO_LABEL
+    spellings: list[str]  # the first of each, or its value label
+
+
+def labels_of(table: RawTable, position: int, is_missing: Callable[[str], bool] | None = None) -> Labels:
+    """Cells that differ only in spelling, as 7 and 7.0 do, have one label."""
+    cell_of_row, cells = pd.factorize(table.columns[position])
+    named = value_labels(table, position)
+    label_of_token: dict[str, int] = {}
+    label_of_cell = np.full(len(cells) + 1, NO_LABEL)  # the last is for a frame's missing values
+    spellings: list[str] = []
+    for number, cell in enumerate(cells.tolist()):
+        text = token(cell)
+        if text in BLANKS or (is_missing and is_missing(text)):
+            continue
+        if text not in label_of_token:
+            label_of_token[text] = len(spellings)
+            spellings.append(named.get(text) or spelling(cell))
+        label_of_cell[number] = label_of_token[text]
+    return Labels(label_of_cell[cell_of_row], spellings)
 
 
 def occurs_in(table: RawTable, positions: Collection[int], wanted: str) -> bool:

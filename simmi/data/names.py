@@ -12,7 +12,11 @@ from simmi.errors import InputError, listing, suggestion
 Names: TypeAlias = str | Sequence[str]
 
 _NUMBERED_RUN = re.compile(r"(?P<stem>\D+)(?P<first>\d+)-(?P=stem)(?P<last>\d+)")
-_SMALLEST_SERIES = 3  # two names may be alike by chance
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|(person|subject|student|respondent|case)(id)?|(school|class|book(let)?)id)"
+    r"|.*[a-z]I[Dd]|ID(BOOK|CNTRY|SCHOOL|CLASS|STUD|GRADE|POP|STRAT)[A-Z]*|CNT[A-Z]*ID"  # as TIMSS and PISA have them
+)
+SMALLEST_SERIES = 3  # two names may be alike by chance
 
 
 def as_list(given: object) -> list[str]:
@@ -108,8 +112,17 @@ def name_shape(name: str) -> str:
     return re.sub(r"(?<![a-z#])[a-z](?![a-z#])", "#", without_numbers)
 
 
+def is_named_as_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(name))
+
+
+def series_shapes(names: Iterable[str]) -> set[str]:
+    """The shapes that enough of these names share."""
+    return {shape for shape, count in Counter(map(name_shape, names)).items() if count >= SMALLEST_SERIES}
+
+
 def main_shape(names: Iterable[str]) -> str | None:
     """The shape of the longest series among these names, if there is one. In a tie, q# beats q#_seen."""
     counts = Counter(map(name_shape, names))
-    series = [shape for shape, count in counts.items() if count >= _SMALLEST_SERIES]
+    series = [shape for shape, count in counts.items() if count >= SMALLEST_SERIES]
     return max(series, key=lambda shape: (counts[shape], -len(shape)), default=None)

@@ -23,11 +23,15 @@ def require_file(path: Path, largest: int) -> None:
 
 
 def read_text(path: Path, largest: int) -> str:
-    """The text, in the first encoding that is valid for the whole file, with plain line ends."""
     require_file(path, largest)
+    return as_text(path.read_bytes(), path)
+
+
+def as_text(content: bytes, path: Path) -> str:
+    """The text, in the first encoding that is valid for the whole file, with plain line ends."""
     # Data are not prose, so the library's judgement of what looks like language is turned off.
     decoded = from_bytes(
-        path.read_bytes(),
+        content,
         cp_isolation=_ENCODINGS,
         steps=1,
         chunk_size=1,

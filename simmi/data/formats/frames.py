@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from simmi.data.tables import RawTable, check_names_fit
+from simmi.data.tables import RawTable, check_names_fit, column_name
 from simmi.errors import InputError, option
 
 
@@ -19,9 +19,15 @@ class ArrowFrame(Protocol):
 
 
 def table_of_frame(frame: pd.DataFrame) -> RawTable:
-    names = [str(name).strip() for name in frame.columns]
+    """The levels of the index that have names follow the columns."""
+    names = list(map(column_name, frame.columns))
     columns = [column for _, column in frame.items()]
-    return RawTable(names, columns, row_numbers=np.arange(1, len(frame) + 1))
+    for level, name in enumerate(frame.index.names):
+        if name is not None and column_name(name) not in names:
+            names.append(column_name(name))
+            columns.append(pd.Series(frame.index.get_level_values(level), frame.index))
+    rows = np.arange(len(frame))
+    return RawTable(names, columns, rows + 1, input_rows=rows, index=tuple(range(frame.shape[1], len(names))))
 
 
 def as_frame(data: object, names: Sequence[str] | None) -> pd.DataFrame:

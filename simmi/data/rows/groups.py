@@ -22,6 +22,7 @@ _RARE = 0.1  # few files lack the group of more than this share of people
 _NA = "na"  # R's missing value, and also North America and Namibia
 _ABBREVIATION = re.compile(r"[A-Z]{2,5}|None")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_WHOLE_WITH_DECIMALS = re.compile(r"-?\d*[.,]0+")  # Mplus writes the groups 0 and 1 as .000 and 1.000
 
 
 class Groups(NamedTuple):
@@ -99,7 +100,7 @@ def _labels(column: _GroupColumn, codes: Collection[str]) -> dict[str, str]:
     spellings: dict[str, Counter[str]] = {}
     for code, spelled, count in zip(column.cells.tokens, column.cells.spellings, column.cells.counts):
         if code in codes:
-            label = column.value_labels.get(code, spelled)
+            label = column.value_labels.get(code, code if _WHOLE_WITH_DECIMALS.fullmatch(spelled) else spelled)
             spellings.setdefault(column.key(code), Counter())[label] += count
     return {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
 

@@ -64,8 +64,8 @@ def coding_of_labels(answers: Counter[str], labels: dict[str, str]) -> Coding | 
         labels = {code: "" for code, _ in answers.most_common(2)} | labels
     if len(labels) != 2:
         return None
-    low, high = sorted(labels, key=lambda code: _direction(labels[code]))
-    if _direction(labels[low]) == _direction(labels[high]):
+    low, high = sorted(labels, key=lambda code: direction(labels[code]))
+    if direction(labels[low]) == direction(labels[high]):
         return None
     return next(
         (coding for coding in COMMON_CODINGS if coding.score(low) == 0 and coding.score(high) == 1),
@@ -73,7 +73,7 @@ def coding_of_labels(answers: Counter[str], labels: dict[str, str]) -> Coding | 
     )
 
 
-def _direction(label: str) -> int:
+def direction(label: str) -> int:
     """1 for a label such as 'Yes, often' or '1. Correct', -1 for 'No' or 'Did not pass', and else 0."""
     for word in re.findall(r"[^\W\d_]+", label.casefold()):
         if _AFFIRMATIVE.fullmatch(word):

@@ -12,14 +12,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from simmi.data.names import main_shape, name_shape
-from simmi.data.responses import CONTINUOUS, MISSING, Responses
-from simmi.data.roles import Roles
+from simmi.data.responses import CONTINUOUS, Responses
+from simmi.data.roles import Roles, is_answer
 from simmi.data.tables import normal_name
 from simmi.errors import InputError, listing, option
 
 _NAME_OF_COVARIATE = re.compile(
     r"(is[\W_]?)?(sex|gender|male|female|age|race|ethnicity|minority|treat(ment|ed)?|condition|passed|group"
-    r"|cohort|wave|year|school|cluster|booklet|weight|wgt|wt)"
+    r"|cohort|wave|year|school|cluster|booklet|weight|\w*wgt|wt|w_\w*wt)"
+)
+# These could also name a right-or-wrong item or a predictor, so they count only beside another sign.
+_NAME_OF_BACKGROUND = re.compile(
+    r"(.*[\W_])?(sex|gender|age|educ(ation)?|edu|grade|income|ses|marital|race|ethnic(ity)?|region|country|booklet)"
+    r"([\W_]?(group|grp|band|cat|category|level|status|years|code|no|number))?"
+    r"|itsex|itlang|cnt|language|married|employed|employment|religion|occupation|siblings|children|class|form|version"
+    r"|site|stratum|semester|month|consent|finished|progress|status|total|sum|score|(total|sum|raw)[\W_]?score"
+    r"|geschlecht|alter|bildung|sexe|sexo|edad"
 )
 _CRITERION = "y"  # stands beside z1, z2, ... in generated data
 
@@ -45,21 +53,27 @@ class _Relations:
         return bool(self.with_rest[item] < max(_RELATED_Z * self.standard_error[item], _NEGLIGIBLE))
 
 
+def is_named_as_background(name: str) -> bool:
+    """Whether a name is one that files give to a fact about the person."""
+    name = normal_name(name)
+    return bool(_NAME_OF_COVARIATE.fullmatch(name) or _NAME_OF_BACKGROUND.fullmatch(name))
+
+
 def refuse_covariates(data: Responses, roles: Roles) -> None:
     """Ask about the columns that were taken for items, and may not be."""
     shape = main_shape(data.items)
     unvouched = []  # neither the user nor its name says that it is an item; a constant one can do no harm
     for item, name in enumerate(data.items):
         is_criterion = (item == 0 and roles.criterion is not None) or name == _CRITERION
-        if not is_criterion and name_shape(name) != shape and _varies(data.scores[item], data):
+        if not is_criterion and name_shape(name) != shape and _varies(data.scores[item]):
             unvouched.append(item)
     if not unvouched:
         return
 
-    by_name = [item for item in unvouched if _is_named_as_no_item(data.items[item], data.items)]
+    by_name = [item for item in unvouched if _is_named_as_no_item(item, data)]
     _ask(data, roles, by_name, "the name suggests a covariate")
     if not _is_categorical(data):
-        is_two_valued = [len(np.unique(scores)) == 2 for scores in data.scores]
+        is_two_valued = [len(np.unique(scores[~np.isnan(scores)])) == 2 for scores in data.scores]
         if np.mean(is_two_valued) < 0.5:
             two_valued = [item for item in unvouched if is_two_valued[item]]
             _ask(data, roles, two_valued, "just two values among continuous scores suggest a covariate")
@@ -80,19 +94,21 @@ def _ask(data: Responses, roles: Roles, items: list[int], evidence: str) -> None
     )
 
 
-def _is_named_as_no_item(name: str, items: tuple[str, ...]) -> bool:
+def _is_named_as_no_item(item: int, data: Responses) -> bool:
     """Whether it is a usual covariate's name, or that of a fact about an item, as q1_seen is beside q1."""
-    name = normal_name(name)
+    name = normal_name(data.items[item])
+    if data.categories[item] > 2 and is_named_as_background(name):
+        return True
     stem = re.fullmatch(r"(.*\d)[\W_]+[a-z]{2,}\W*", name)
-    return bool(_NAME_OF_COVARIATE.fullmatch(name) or (stem and stem[1] in map(normal_name, items)))
+    return bool(_NAME_OF_COVARIATE.fullmatch(name) or (stem and stem[1] in map(normal_name, data.items)))
 
 
 def _is_categorical(data: Responses) -> bool:
     return CONTINUOUS not in data.categories
 
 
-def _varies(scores: np.ndarray, data: Responses) -> bool:
-    given = scores[scores != MISSING] if _is_categorical(data) else scores
+def _varies(scores: np.ndarray) -> bool:
+    given = scores[is_answer(scores)]
     return bool(given.size and given.min() < given.max())
 
 
@@ -143,8 +159,8 @@ def _deviations(data: Responses) -> tuple[np.ndarray, np.ndarray]:
     """Scores less their group's mean, 0 where missing; and 1 where answered. Both are (items, a sample of people)."""
     n_people = data.scores.shape[1]
     people = np.sort(np.random.default_rng(0).choice(n_people, min(n_people, _MOST_PEOPLE), replace=False))
-    scores = data.scores[:, people].astype(float)
-    answered = (scores != MISSING).astype(float) if _is_categorical(data) else np.ones_like(scores)
+    answered = is_answer(data.scores[:, people]).astype(float)
+    scores = np.nan_to_num(data.scores[:, people].astype(float))
     group_of_person = np.searchsorted(data.bounds, people, side="right") - 1
     membership = np.eye(len(data.groups))[group_of_person]  # (people, groups)
     means = _ratio((scores * answered) @ membership, answered @ membership)

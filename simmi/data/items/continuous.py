@@ -1,18 +1,15 @@
 """Which columns are continuous indicators, and their scores."""
 
-import re
-
 import numpy as np
 
 from simmi.data.missing import Missing
-from simmi.data.names import main_shape, name_shape
+from simmi.data.names import is_named_as_identifier, main_shape, name_shape
 from simmi.data.numbers import Numbers, read_numbers
 from simmi.data.responses import Responses
 from simmi.data.roles import ItemColumns, Roles
 from simmi.data.tables import RawTable
 from simmi.errors import InputError, listing, option
 
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|(person|subject|student|respondent|case)(id)?)|.*[a-z]I[Dd]")
 _RUNNING_SHARE = 0.8  # of rows that are one more than the row before; numbering may skip, or restart in each group
 _SMALLEST_EIGENVALUE = 1e-7  # of a correlation matrix that is safe to invert
 _SMALLEST_PART = 0.01  # of an eigenvector, for a column to count as involved in it
@@ -29,10 +26,9 @@ def read_continuous(table: RawTable, roles: Roles, missing: Missing) -> ItemColu
         is_named = roles.items_are_named or position == roles.criterion
         if is_named or _looks_like_scores(table.names[position], numbers, shape):
             scores[position] = numbers.checked(cure)
-    complete = np.ones(table.n_rows, bool)
-    for values in scores.values():
-        complete &= ~np.isnan(values)
-    return ItemColumns(scores, complete, coding="continuous")
+    n_given = sum((~np.isnan(values) for values in scores.values()), np.zeros(table.n_rows, int))
+    fewest = 1 if roles.criterion is None else len(scores)  # a regression needs them all
+    return ItemColumns(scores, n_given >= fewest, coding="continuous")
 
 
 def _looks_like_scores(name: str, numbers: Numbers, shape_of_series: str | None) -> bool:
@@ -47,20 +43,24 @@ def is_identifier(name: str, values: np.ndarray) -> bool:
     values = values[~np.isnan(values)]
     if len(values) < 2 or (values % 1).any():
         return False
-    return bool(_IDENTIFIER.fullmatch(name) or np.mean(np.diff(values) == 1) >= _RUNNING_SHARE)
+    return bool(is_named_as_identifier(name) or np.mean(np.diff(values) == 1) >= _RUNNING_SHARE)
 
 
 def check_spread(data: Responses) -> None:
     """Refuse scores whose covariance matrix is singular in some group."""
     for group, label in enumerate(data.groups):
         scores = data.of_group(group).scores
-        is_constant = np.ptp(scores, axis=1) == 0
-        if is_constant.any():
-            name = data.items[is_constant.argmax()]
-            raise InputError(
-                f"column '{name}' is constant in group '{label}'; leave it out with {option('exclude', name)}"
-            )
-        eigenvalues, eigenvectors = np.linalg.eigh(np.corrcoef(scores))
+        for name, values in zip(data.items, scores):
+            given = values[~np.isnan(values)]
+            if not len(given) or given.min() == given.max():
+                fault = "is constant" if len(given) else "has no scores"
+                raise InputError(
+                    f"column '{name}' {fault} in group '{label}'; leave it out with {option('exclude', name)}"
+                )
+        complete = scores[:, ~np.isnan(scores).any(axis=0)]
+        if complete.shape[1] <= len(scores) + 1 or not np.ptp(complete, axis=1).all():
+            continue  # too few people have every score for them to tell
+        eigenvalues, eigenvectors = np.linalg.eigh(np.corrcoef(complete))
         if eigenvalues[0] < _SMALLEST_EIGENVALUE:
             involved = np.array(data.items)[np.abs(eigenvectors[:, 0]) > _SMALLEST_PART]
             raise InputError(

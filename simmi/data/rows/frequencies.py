@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from simmi.data.cells import spelling
-from simmi.data.continuous_items import is_identifier
+from simmi.data.items.continuous import is_identifier
 from simmi.data.numbers import read_numbers
 from simmi.data.responses import MOST_ANSWERS
-from simmi.data.roles import ItemColumns, Roles
+from simmi.data.roles import ItemColumns, Roles, unexplained
 from simmi.data.tables import RawTable, normal_name
 from simmi.errors import InputError, option
 
@@ -40,14 +40,14 @@ def read_frequencies(table: RawTable, position: int) -> np.ndarray:
 
 def refuse_named_counts(table: RawTable, roles: Roles) -> None:
     """Ask about a column whose name says that it counts people."""
-    for position in _unexplained(table, roles):
+    for position in unexplained(table, roles):
         if _NAME_OF_COUNTS.fullmatch(normal_name(table.names[position])) and _could_be_counts(table, position):
             raise _question(table.names[position], "its name suggests")
 
 
 def refuse_pattern_table(table: RawTable, roles: Roles, items: ItemColumns, group_of_row: np.ndarray) -> None:
     """Ask about a column of whole numbers, whatever its name, if the rows are too unlike each other to be people."""
-    others = [position for position in _unexplained(table, roles) if position not in items.scores]
+    others = [position for position in unexplained(table, roles) if position not in items.scores]
     if not others or _expected_twins(items, group_of_row) < _MANY_EXPECTED_TWINS:
         return
     if pd.DataFrame({roles.group: group_of_row} | items.scores).duplicated().any():
@@ -55,14 +55,6 @@ def refuse_pattern_table(table: RawTable, roles: Roles, items: ItemColumns, grou
     for position in reversed(others):  # counts usually come last
         if _could_be_counts(table, position):
             raise _question(table.names[position], "no pattern of answers comes twice in a group, which suggests")
-
-
-def _unexplained(table: RawTable, roles: Roles) -> list[int]:
-    """The columns of which the user has said nothing."""
-    explained = {*roles.reserved, roles.criterion, *roles.excluded}
-    if roles.items_are_named:
-        explained.update(roles.items)
-    return [position for position, name in enumerate(table.names) if name and position not in explained]
 
 
 def _are_counts(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Which columns are items, and their scores. The ways in are `categorical`, `keyed` and `continuous`."""

@@ -1,0 +1,1 @@
+"""Which rows are people, and the facts about each: its group, frequency, weight and cluster."""
