@@ -1,7 +1,7 @@
 """`simmi.analyze`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +36,7 @@ _REPORT_SUFFIXES = (".html", ".htm")
 class Analysis(Findings, Shown):
     """What `analyze` found. Printing it gives a summary.
 
-    docs/analysing.md describes every table's columns. A table that does not apply is empty.
+    docs/results.md describes every table's columns. A table that does not apply is empty.
 
     Attributes
     ----------
@@ -64,6 +64,8 @@ class Analysis(Findings, Shown):
         What the DIF does to the groups' means, to each item, to the total score and to who is selected.
     mantel_haenszel : pandas.DataFrame
         Each focal group against the reference.
+    scores : pandas.DataFrame
+        A row for each row of the input: `eap` and `sd` allowing for the DIF, and `eap_m0` and `sd_m0`.
 
     Examples
     --------
@@ -77,8 +79,10 @@ class Analysis(Findings, Shown):
     'report.html'
     """
 
+    shows_scan: bool = False
+
     def _blocks(self) -> list[Block]:
-        return shown.summary(self)
+        return shown.summary(self, scan=self.shows_scan)
 
     @property
     def verdict(self) -> str:
@@ -107,6 +111,40 @@ class Analysis(Findings, Shown):
         page = to_html(shown.full_report(self), "Measurement invariance and DIF")
         write_whole(target, page.encode("utf-8"))
         return target
+
+    def export(self, path: FilePath) -> Path:
+        """Write every table, unrounded.
+
+        Parameters
+        ----------
+        path : path
+            A workbook, ending in .xlsx, or a folder for CSV files.
+
+        Returns
+        -------
+        pathlib.Path
+            The file or folder written.
+        """
+        from simmi.report.analysis.export import export
+
+        return export(self, path, self.reading.inputs)
+
+    def write_scores(self, path: FilePath) -> Path:
+        """Write `scores`, whose columns can be pasted beside the input.
+
+        Parameters
+        ----------
+        path : path
+            Ends in .csv or .xlsx. A file of that name is replaced, unless it is the data file.
+
+        Returns
+        -------
+        pathlib.Path
+            The file written.
+        """
+        from simmi.report.analysis.export import write_scores
+
+        return write_scores(self, path, self.reading.inputs)
 
     def plot_item(self, item: str, ax: "Axes | None" = None) -> "Axes":
         """Draw an item's curve in each group.
@@ -167,7 +205,10 @@ def analyze(
     long: Names | None = None,
     categories: Names | None = None,
     key: Key | None = None,
+    scan: bool = False,
     report: FilePath | None = None,
+    export: FilePath | None = None,
+    scores: FilePath | None = None,
 ) -> Analysis:
     """Test one data set for DIF: M0, every single release, a verdict, and whether it matters.
 
@@ -216,8 +257,14 @@ def analyze(
         Every answer that an ordered item may have, from the lowest. Answers in words need it.
     key : str, sequence, dict or path, optional
         The right options of multiple-choice items: in the items' order, by their names, or in a file.
+    scan : bool, default False
+        Print the table of single releases with the summary. It is in `tests` either way.
     report : path, optional
         An HTML file to write the full report to.
+    export : path, optional
+        A workbook (.xlsx), or a folder for CSV files, to write every table to.
+    scores : path, optional
+        A .csv or .xlsx file to write each person's trait score to.
 
     Returns
     -------
@@ -262,9 +309,7 @@ def analyze(
         categories=categories,
         key=key,
     )
-    inputs = [data, key_file(key)]
-    if report is not None:
-        output_path(report, _REPORT_SUFFIXES, inputs=inputs)
+    _check_outputs(report, export, scores, inputs=[data, key_file(key)])
     check_model(model, link, guessing)
     factors = _parse_factors(factor)
     reading = read_for_model(data, group, model, reading_options, item_sets=list(factors.values()))
@@ -279,10 +324,31 @@ def analyze(
         specification.check(spec)
         chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
         findings = examine(reading, spec, tuple(factors) or ("trait",), chosen)
-    analysis = Analysis(**vars(findings))
+    analysis = Analysis(**{field.name: getattr(findings, field.name) for field in fields(findings)}, shows_scan=scan)
     if report is not None:
         analysis.report(report)
+    if export is not None:
+        analysis.export(export)
+    if scores is not None:
+        analysis.write_scores(scores)
     return analysis
+
+
+def _check_outputs(
+    report: FilePath | None, export: FilePath | None, scores: FilePath | None, inputs: list[object]
+) -> None:
+    """So that a slip is refused before the work starts."""
+    if report is not None:
+        output_path(report, _REPORT_SUFFIXES, inputs)
+    if export is None and scores is None:
+        return
+    from simmi.report.analysis.export import export_path, scores_path
+
+    targets = [
+        check(path, inputs) for check, path in ((export_path, export), (scores_path, scores)) if path is not None
+    ]
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise InputError(f"{scores}: {option('export')} and {option('scores')} need different files")
 
 
 def _parse_factors(given: Mapping[str, Names] | Names | None) -> dict[str, Names]:

@@ -110,12 +110,15 @@ def _generate(parser: _Parser) -> None:
 
 def _analyze(parser: _Parser) -> None:
     add = parser.add_argument
-    add("source", metavar="FILE", help="CSV, TSV, Excel, SPSS, Stata or Parquet")
+    add("source", metavar="FILE", help="CSV or other text (also compressed), Excel, SPSS, Stata or Parquet")
     add("--factor", action="append", metavar="NAME=A,B,...", help="a factor's items; give it once for each")
     add("--testlet", action="append", metavar="A,B,...", help="items that share a term; give it once for each set")
     add("--guessing", type=float, metavar="C", help="a fixed lower asymptote for every item, such as 0.25")
     add("--anchors", **_SEVERAL, metavar="NAME", help="items known to be clean, for the anchored method")
     add("--report", metavar="FILE.html", help="write the full report")
+    add("--export", metavar="FILE.xlsx|DIR", help="write every table, as a workbook or as CSV files")
+    add("--scores", metavar="FILE", help="write a trait score for each row of the input (.csv or .xlsx)")
+    add("--scan", action="store_true", help="also print the table of single releases")
     parser.add_shared("--method", "--level", "--json")
     _add_items(parser)
     _add_reading(parser, group_is_required=True)
