@@ -7,13 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
-from support import finite_differences
 
 from simmi.kernels.categorical.drawing import draw_answers
 from simmi.kernels.classical.linking import bisquare_residuals
 from simmi.kernels.classical.testing import likelihood_ratio_tests, wald_tests
 from simmi.kernels.fitting.constraints import efficient_scores
-from simmi.kernels.linear.likelihood import LinearProblem, expected_information, group_moments
 from simmi.kernels.vectors import curves
 from simmi.kernels.vectors.simd import load, store
 from simmi.methods.adjustment import adjusted
@@ -61,42 +59,6 @@ def test_efficient_scores_are_a_schur_complement():
     efficient_score, efficient_information = efficient_scores(gradient, information, slots, n_slots, extras)
     np.testing.assert_allclose(efficient_score, score[new] - score[old] @ regression, atol=1e-9)
     np.testing.assert_allclose(efficient_information, full[new, new] - full[new, old] @ regression, atol=1e-9)
-
-
-def implied_moments(values):
-    """The means and covariances of four indicators."""
-    intercepts, loadings, (mean, variance), residual_variances, offsets = np.split(values, [4, 8, 10, 14])
-    covariances = variance * np.outer(loadings, loadings) + np.diag(residual_variances)
-    return intercepts + offsets + loadings * mean, covariances
-
-
-def test_linear_kernels():
-    rng = np.random.default_rng(0)
-    scores = 5 + 2 * rng.normal(size=(4, 600)) + 2 * rng.normal(size=600)
-    centre, scale, means, covariances = group_moments(scores, np.array([0, 250, 600]))
-    groups = np.split((scores - centre[:, None]) / scale[:, None], [250], axis=1)
-    np.testing.assert_allclose(means[1], groups[1].mean(axis=1))
-    np.testing.assert_allclose(covariances[1], np.cov(groups[1], bias=True))
-
-    def naive_loglik(values):
-        normals = [stats.multivariate_normal(*implied_moments(row)) for row in values]
-        return sum(normal.logpdf(group.T).sum() for normal, group in zip(normals, groups))
-
-    problem = LinearProblem(np.array([250.0, 350.0]), means, covariances, False)
-    values = np.repeat([0.0, 0.7, 0.0, 1.0, 0.5, 0.0], [4, 4, 1, 1, 4, 4]) + rng.normal(0, 0.05, (2, 18))
-    loglik, gradient, _ = expected_information(problem, values)
-    assert loglik == pytest.approx(naive_loglik(values))
-    np.testing.assert_allclose(gradient, finite_differences(naive_loglik, values), atol=1e-5)
-
-    tied = problem._replace(equal_regressions=True)
-    by_differences = finite_differences(lambda at: expected_information(tied, at)[0], values)
-    np.testing.assert_allclose(expected_information(tied, values)[1], by_differences, atol=1e-5)
-
-    # Where the model fits exactly, the expected information is the observed one.
-    exact_means, exact_covariances = implied_moments(values[0])
-    exact = problem._replace(means=np.array([exact_means] * 2), covariances=np.array([exact_covariances] * 2))
-    hessian = finite_differences(lambda at: expected_information(exact, at)[1], values)
-    np.testing.assert_allclose(expected_information(exact, values)[2][0], -hessian[0, :, 0], atol=1e-3)
 
 
 @given(st.floats(-1, 600), st.integers(1, 99))

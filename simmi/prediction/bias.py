@@ -8,7 +8,7 @@ import pandas as pd
 
 from simmi.data.reader import Reading
 from simmi.models.core.specification import Specification
-from simmi.models.linear.ladder import NESTED, fit_indices, saturated_loglik
+from simmi.models.linear.ladder import NESTED, fit_indices
 from simmi.models.linear.model import LinearModel
 from simmi.prediction.chi_square import chi_square, nested_tests
 from simmi.prediction.factor_models import (
@@ -94,7 +94,7 @@ def examine_bias(reading: Reading, level: float) -> Bias:
     indices = {name: fit_indices(fitted)._asdict() for name, fitted in factor_models.items()}
     tests_of_fit = {name: chi_square(fitted.chisq, fitted.df) for name, fitted in factor_models.items()}
     details = {
-        "saturated_loglik": saturated_loglik(model) + model.loglik_offset,
+        "saturated_loglik": model.saturated.loglik + model.loglik_offset,
         "equal_covariances": equal_covariances_record(model),
         "models": {name: indices[name] | estimates_record(name, fitted) for name, fitted in factor_models.items()},
         "regression": {"ols": ols.record(), **maximum_likelihood_record(model)},

@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simmi.models.categorical.estimates import parameter_covariance, standard_errors
-from simmi.models.linear.ladder import RUNGS, Rung, n_moments, normal_loglik, rung, saturated_loglik
+from simmi.models.linear.estimates import by_group, errors_of
+from simmi.models.linear.ladder import RUNGS, Rung, rung
 from simmi.models.linear.model import LinearModel
+from simmi.models.linear.saturated import normal_loglik
 from simmi.prediction.chi_square import chi_square
 
 _NEED_TWO_PREDICTORS = ("configural", "metric", "scalar")  # to be identified
-_ITEM_PARAMETERS = ("loadings", "intercepts", "residual_variances")
-_FACTOR_PARAMETERS = ("factor_mean", "factor_variance")
-_PARAMETERS = _ITEM_PARAMETERS + _FACTOR_PARAMETERS
 
 
 def has_one_predictor(model: LinearModel) -> bool:
@@ -30,10 +28,10 @@ def equal_covariances_record(model: LinearModel) -> dict[str, Any]:
     """For JSON: the likelihood-ratio test that all groups have one covariance matrix."""
     n_indicators = len(model.data.items)
     log_determinant = np.linalg.slogdet(model.pooled_covariance).logabsdet
-    loglik = normal_loglik(model.problem.sizes, log_determinant, n_indicators)
+    loglik = normal_loglik(model.sample.sizes, log_determinant, n_indicators)
     df = (len(model.data.groups) - 1) * n_indicators * (n_indicators + 1) // 2
-    test = chi_square(2 * (saturated_loglik(model) - loglik), df)
-    return {**test._asdict(), "loglik": loglik + model.loglik_offset, "npar": n_moments(model) - df}
+    test = chi_square(2 * (model.saturated.loglik - loglik), df)
+    return {**test._asdict(), "loglik": loglik + model.loglik_offset, "npar": model.saturated.n_parameters - df}
 
 
 def estimates_record(name: str, fitted: Rung) -> dict[str, Any]:
@@ -41,37 +39,11 @@ def estimates_record(name: str, fitted: Rung) -> dict[str, Any]:
     model = fitted.model
     if np.isnan(fitted.fit.loglik):
         return {"estimates": None}
-    estimates = _by_group(model, {parameter: getattr(fitted.estimates, parameter) for parameter in _PARAMETERS})
+    estimates = by_group(model, fitted.estimates)
     if has_one_predictor(model) and name.startswith("case_two"):
         held = {f"residual_variance_{model.data.items[1]}": fitted.estimates.residual_variances[0, 1]}
         return {"estimates": estimates, "fixed_for_identification": held}
-    return {"estimates": estimates, "standard_errors": _by_group(model, _standard_errors(fitted))}
-
-
-def _standard_errors(fitted: Rung) -> dict[str, np.ndarray]:
-    """By the delta method, from the expected information. A fixed parameter's is 0."""
-    model = fitted.model
-    fit = fitted.fit
-    covariance = parameter_covariance(model.curvature(fit.values), fit.slots)
-
-    def errors_of(parameter: str) -> np.ndarray:
-        def in_own_units(values: np.ndarray) -> np.ndarray:
-            return getattr(model.in_own_units(values), parameter)
-
-        return np.nan_to_num(standard_errors(in_own_units, fit.values, fit.slots, covariance))
-
-    return {parameter: errors_of(parameter) for parameter in _PARAMETERS}
-
-
-def _by_group(model: LinearModel, arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
-    """From an array for each parameter to a record for each group."""
-    return {
-        group: {
-            **{parameter: arrays[parameter][number] for parameter in _ITEM_PARAMETERS},
-            **{parameter: arrays[parameter][number, 0] for parameter in _FACTOR_PARAMETERS},
-        }
-        for number, group in enumerate(model.data.groups)
-    }
+    return {"estimates": estimates, "standard_errors": by_group(model, errors_of(fitted))}
 
 
 def implied_differences(models: dict[str, Rung]) -> pd.DataFrame:
@@ -87,8 +59,8 @@ def implied_differences(models: dict[str, Rung]) -> pd.DataFrame:
         if np.isnan(fitted.chisq):
             continue
         estimates = fitted.estimates
-        criterion_loading = estimates.loadings[0, 0]
-        loadings = estimates.loadings[0, 1:]
+        criterion_loading = estimates.loadings[0, 0, 0]
+        loadings = estimates.loadings[0, 1:, 0]
         predictor_covariance = np.outer(loadings, loadings) + np.diag(estimates.residual_variances[0, 1:])
         slopes = np.linalg.solve(predictor_covariance, loadings * criterion_loading)
         # With one predictor, Case Two fixes the sum of the two parts and not each.

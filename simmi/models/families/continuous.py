@@ -24,7 +24,6 @@ class Continuous(ItemFamily):
     # An offset is a group's difference in an intercept, which Millsap's second case gives the predictors.
     further_kinds = ("residual variance", "offset")
     models = ("linear",)
-    allows_several_factors = False
     scenario_keys = ("test.intercepts", "test.residual_variances", "test.criterion", "dif.intercept")
     default_loadings = 0.7
     default_locations = 0.0

@@ -6,7 +6,7 @@ The first indicator is the criterion wherever that matters.
 import copy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,25 +15,20 @@ from scipy.special import chdtrc
 from simmi.models.core.parameter_table import FIXED, ParameterTable
 from simmi.models.core.solutions import Solution
 from simmi.models.diagnostics.fit_indices import chi_square_fit
-from simmi.models.linear.model import ITEM_PARAMETERS, LinearModel, LinearValues, linear_table, split
-
-
-class Constraints(NamedTuple):
-    """Both name fields of `LinearValues`."""
-
-    equal: tuple[str, ...]  # across groups
-    free: tuple[str, ...]  # outside the reference group
-
+from simmi.models.linear.model import LinearModel
+from simmi.models.linear.parameters import ITEM_PARAMETERS, SCALAR, Constraints, LinearValues, split
+from simmi.models.linear.saturated import independence_loglik
 
 RUNGS = {
     "configural": Constraints((), ()),
     "metric": Constraints(("loadings",), ("factor_variance",)),
-    "scalar": Constraints(("intercepts", "loadings"), ("factor_mean", "factor_variance")),
+    "scalar": SCALAR,
     "strict": Constraints(ITEM_PARAMETERS, ("factor_mean", "factor_variance")),
     "case_one": Constraints(ITEM_PARAMETERS, ("factor_mean",)),
     "case_two": Constraints(ITEM_PARAMETERS, ("factor_mean", "offsets")),
     "case_two_constrained": Constraints(ITEM_PARAMETERS, ("offsets",)),
 }
+LADDER = ("configural", "metric", "scalar", "strict")
 # Pairs of a model and one that it is nested in.
 NESTED = (
     ("metric", "configural"),
@@ -54,7 +49,7 @@ class Rung:
 
     @property
     def pvalue(self) -> float:
-        return float(chdtrc(self.df, self.chisq)) if self.df else np.nan
+        return float(chdtrc(self.df, self.chisq)) if self.df > 0 else np.nan
 
     @cached_property
     def estimates(self) -> LinearValues:
@@ -62,9 +57,7 @@ class Rung:
 
     @property
     def admissible(self) -> bool:
-        parts = split(self.model.table, self.fit.values)
-        lowest_variance = min(parts.residual_variances.min(), parts.factor_variance.min())
-        return bool(lowest_variance >= 0 and not self.fit.trouble)
+        return not self.fit.trouble and not self.model.inadmissible(self.fit.values)
 
 
 class FitIndices(NamedTuple):
@@ -78,27 +71,20 @@ class FitIndices(NamedTuple):
     aic: float
     bic: float
     cfi: float
+    tli: float
     rmsea: float
     rmsea_ci_lower: float
     rmsea_ci_upper: float
+    srmr: float
     admissible: bool
     problem: str | None
 
 
-def normal_loglik(sizes: np.ndarray, log_determinants: np.ndarray, n_variables: int) -> float:
-    """The top log-likelihood of a normal model with free means that fits these covariance determinants."""
-    return float(-(sizes * (log_determinants + n_variables * (1 + np.log(2 * np.pi)))).sum() / 2)
+class Independence(NamedTuple):
+    """The test of independent indicators, which the comparative indices measure from."""
 
-
-def saturated_loglik(model: LinearModel) -> float:
-    _, log_determinants = np.linalg.slogdet(model.problem.covariances)
-    return normal_loglik(model.problem.sizes, log_determinants, model.spec.n_items)
-
-
-def n_moments(model: LinearModel) -> int:
-    """How many means, variances and covariances there are."""
-    n_items = model.spec.n_items
-    return len(model.data.groups) * n_items * (n_items + 3) // 2
+    chisq: float
+    df: int
 
 
 _rungs: WeakKeyDictionary[LinearModel, dict[str, Rung]] = WeakKeyDictionary()
@@ -115,22 +101,23 @@ def rung(base: LinearModel, name: str) -> Rung:
 def _fit(base: LinearModel, name: str) -> Rung:
     constraints = RUNGS[name]
     equal_regressions = name == "case_two_constrained"
+    saturated = base.saturated  # before the copy, which then shares it
     model = copy.copy(base)
-    model.table = linear_table(base.spec, len(base.data.groups), *constraints)
+    model.table = base.table_for(constraints)
     model.problem = base.problem._replace(equal_regressions=equal_regressions)
     if base.spec.n_items == 2 and "offsets" in constraints.free:
         model.table = _with_reliability_held(model.table)
 
     start = model.starting_values()
     parts = split(model.table, start)
-    means = base.problem.means
+    means = base.sample.means
     if "intercepts" not in constraints.equal:
         parts.intercepts[:] = means
     if equal_regressions:  # the offsets also imply the factor means, so they start with half of each gap
         parts.offsets[:, 1:] = (means - means[0])[:, 1:] / 2
     fit = model.solve(start, model.slots)
-    chisq = np.maximum(0.0, 2 * (saturated_loglik(base) - fit.loglik))
-    return Rung(model, fit, float(chisq), n_moments(base) - model.n_parameters)
+    chisq = np.maximum(0.0, 2 * (saturated.loglik - fit.loglik))
+    return Rung(model, fit, float(chisq), saturated.n_parameters - model.n_parameters)
 
 
 @lru_cache(maxsize=64)
@@ -141,10 +128,18 @@ def _with_reliability_held(table: ParameterTable) -> ParameterTable:
     return table.tied_by(labels)
 
 
+def independence(model: LinearModel) -> Independence:
+    saturated = model.saturated
+    chisq = 2 * (saturated.loglik - independence_loglik(model.sample))
+    return Independence(chisq, saturated.n_parameters - 2 * saturated.n_means)
+
+
 def fit_indices(fitted: Rung) -> FitIndices:
     model = fitted.model
+    sizes = model.sample.sizes
     loglik = fitted.fit.loglik + model.loglik_offset
-    rmseas = chi_square_fit(fitted.chisq, fitted.df, model.problem.sizes.mean())
+    worst = independence(model)
+    rmseas = chi_square_fit(fitted.chisq, fitted.df, sizes.mean())
     if not fitted.df:
         rmseas = dict.fromkeys(rmseas, 0.0)
     return FitIndices(
@@ -154,29 +149,53 @@ def fit_indices(fitted: Rung) -> FitIndices:
         loglik=loglik,
         npar=model.n_parameters,
         aic=2 * (model.n_parameters - loglik),
-        bic=model.n_parameters * np.log(model.problem.sizes.sum()) - 2 * loglik,
-        cfi=_comparative_fit_index(fitted),
+        bic=model.n_parameters * np.log(sizes.sum()) - 2 * loglik,
+        cfi=_comparative_fit_index(fitted, worst),
+        tli=_tucker_lewis_index(fitted, worst),
         rmsea=rmseas["rmsea"],
         rmsea_ci_lower=rmseas["rmsea_lower"],
         rmsea_ci_upper=rmseas["rmsea_upper"],
+        srmr=_standardised_root_mean_square_residual(fitted),
         admissible=fitted.admissible,
-        problem=fitted.fit.trouble or (None if fitted.admissible else "inadmissible: a variance is negative"),
+        problem=_problem(fitted),
     )
 
 
-def fit_record(fitted: Rung) -> dict[str, Any]:
-    """The indices as a row of a table, or an object of the JSON."""
-    return fit_indices(fitted)._asdict()
+def _problem(fitted: Rung) -> str | None:
+    if fitted.fit.trouble:
+        return fitted.fit.trouble
+    if fault := fitted.model.inadmissible(fitted.fit.values):
+        return f"inadmissible: {fault}"
+    if np.isnan(fitted.model.saturated.loglik):
+        return "no test of fit: so many scores are missing that the saturated model has no solution"
+    return None
 
 
-def _comparative_fit_index(fitted: Rung) -> float:
-    """Bentler's (1990) CFI, against independent indicators."""
-    model = fitted.model
-    n_items = model.spec.n_items
-    variances = model.problem.covariances.diagonal(axis1=1, axis2=2)
-    baseline_loglik = normal_loglik(model.problem.sizes, np.log(variances).sum(axis=1), n_items)
-    baseline_chisq = 2 * (saturated_loglik(model) - baseline_loglik)
-    baseline_df = len(variances) * n_items * (n_items - 1) / 2
+def _comparative_fit_index(fitted: Rung, worst: Independence) -> float:
+    """Bentler's (1990) CFI."""
     misfit = np.maximum(fitted.chisq - fitted.df, 0.0)
-    worst_misfit = np.maximum(baseline_chisq - baseline_df, misfit)
+    worst_misfit = np.maximum(worst.chisq - worst.df, misfit)
     return 1 - misfit / worst_misfit if worst_misfit else 1.0
+
+
+def _tucker_lewis_index(fitted: Rung, worst: Independence) -> float:
+    if fitted.df <= 0:
+        return 1.0
+    return 1 - (fitted.chisq / fitted.df - 1) / (worst.chisq / worst.df - 1)
+
+
+def _standardised_root_mean_square_residual(fitted: Rung) -> float:
+    """Over each group's means, variances and covariances in its own SDs; then averaged by size, as in lavaan."""
+    model = fitted.model
+    saturated = model.saturated
+    if np.isnan(fitted.chisq):
+        return np.nan
+    sds = np.sqrt(saturated.covariances.diagonal(0, 1, 2))
+    means = (fitted.estimates.implied_means() - model.centre) / model.scale
+    covariances = fitted.estimates.implied_covariances() / np.outer(model.scale, model.scale)
+    of_means = (saturated.means - means) / sds
+    of_covariances = (saturated.covariances - covariances) / (sds[:, :, None] * sds[:, None, :])
+    is_counted = np.tril(saturated.is_estimated)
+    squares = (of_means**2 * model.usable).sum(axis=1) + (of_covariances**2 * is_counted).sum(axis=(1, 2))
+    counts = model.usable.sum(axis=1) + is_counted.sum(axis=(1, 2))
+    return float(np.average(np.sqrt(squares / counts), weights=model.sample.sizes))

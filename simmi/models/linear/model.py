@@ -1,6 +1,5 @@
-"""The multigroup one-factor model for continuous indicators: x = intercept + loading * eta + error."""
+"""The multigroup factor model for continuous indicators: x = intercept + loadings . eta + error."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -8,56 +7,47 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.data.responses import Responses
-from simmi.kernels.linear.likelihood import LARGEST_VALUE, LinearProblem, expected_information, group_moments
+from simmi.kernels.fitting.constraints import efficient_scores
+from simmi.kernels.linear.information import expected_information, observed_information
+from simmi.kernels.linear.likelihood import LARGEST_VALUE
+from simmi.kernels.linear.people import by_person
+from simmi.kernels.linear.problem import LinearProblem
+from simmi.models.baseline.baseline import Baseline
 from simmi.models.core.hypotheses import Hypotheses, build_hypotheses
 from simmi.models.core.model import Model
 from simmi.models.core.orientation import directions, reversed_by_covariances
-from simmi.models.core.parameter_table import FIXED, NONE, ParameterTable, fixed_table, run_of
-from simmi.models.core.solutions import Curvature
+from simmi.models.core.parameter_table import FIXED, NONE, ParameterTable, fixed_table
+from simmi.models.core.solutions import Curvature, TraitScores
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
+from simmi.models.linear import starts
+from simmi.models.linear.parameters import (
+    SCALAR,
+    Constraints,
+    LinearValues,
+    linear_table,
+    modelled_positions,
+    split,
+    structure_of,
+    symmetric,
+    without_unseen,
+)
+from simmi.models.linear.sample import people_as_rows, sample_of
+from simmi.models.linear.saturated import Unstructured, saturated_fit
 
-ITEM_PARAMETERS = ("intercepts", "loadings", "residual_variances")
-_LEAST_COMMON_VARIANCE = 0.05  # at the start, summed over the standardised indicators
-_LEAST_RESIDUAL_SHARE = 0.1  # of an indicator's variance, at the start
 _NAMES = {"mean": "factor mean", "spread": "factor variance", "offset": "intercept"}
+_GRADIENTS_AT_A_TIME = 100_000  # people x positions; few enough to stay in the processor's cache
+_FEWEST_PEOPLE_AT_A_TIME = 512
+_LEAST_OWN_SHARE = 1e-6  # of a released value's information, for it to add anything to the model
 
 
-class LinearValues(NamedTuple):
-    """Views of (..., positions) values; see `kernels.linear.likelihood`."""
+class People(NamedTuple):
+    """A run of one group's people."""
 
-    intercepts: np.ndarray
-    loadings: np.ndarray
-    factor_mean: np.ndarray
-    factor_variance: np.ndarray
-    residual_variances: np.ndarray
-    offsets: np.ndarray
-
-
-def split(table: ParameterTable, values: np.ndarray) -> LinearValues:
-    return LinearValues(*[values[..., run] for run in _runs(table)])
-
-
-@lru_cache(maxsize=256)
-def _runs(table: ParameterTable) -> list[slice]:
-    """Where the fields of `LinearValues` lie."""
-    parts = (table.thresholds, table.loadings, table.means, table.spreads, *table.further.values())
-    return [run_of(positions) for positions in parts]
-
-
-@lru_cache(maxsize=256)
-def linear_table(spec: Specification, n_groups: int, equal: tuple[str, ...], free: tuple[str, ...]) -> ParameterTable:
-    """With the `equal` item parameters tied over groups, and the `free` factor moments or predictors'
-    offsets free outside the reference group. Both name fields of `LinearValues`."""
-    table = fixed_table(spec, n_groups)
-    labels = table.ties.copy()
-    for name, label, entry in zip(LinearValues._fields, split(table, labels), split(table, table.entry_numbers())):
-        if name in ITEM_PARAMETERS:
-            label[:] = entry[0] if name in equal else entry
-        elif name in free:
-            label[1:] = entry[1:]
-    split(table, labels).offsets[:, 0] = FIXED  # the criterion is unbiased
-    return table.tied_by(labels)
+    at: slice  # in `Responses`
+    gradients: np.ndarray  # (positions, people)
+    trait_means: np.ndarray  # (factors, people): of the posterior, before the factors are oriented
+    trait_variances: np.ndarray
 
 
 @lru_cache(maxsize=256)
@@ -73,74 +63,147 @@ class LinearModel(Model):
     settled_decrement = 1e-7
     settled_move = 1e-3
 
-    def __init__(self, data: Responses, spec: Specification) -> None:
+    def __init__(self, data: Responses, spec: Specification, weights: np.ndarray | None = None) -> None:
+        """`weights` has a sampling weight for each person, in the order of `data`."""
         super().__init__(data, spec)
-        self.centre, self.scale, means, covariances = group_moments(data.scores, data.bounds)
-        sizes = data.sizes
-        self.answered = sizes[:, None].repeat(spec.n_items, axis=1)
-        self.usable = np.ones(means.shape, bool)
-        self.problem = LinearProblem(sizes.astype(float), means, covariances, False)
-        self.table = linear_table(spec, len(sizes), ("intercepts", "loadings"), ("factor_mean", "factor_variance"))
+        self.weights = weights
+        self.sample = sample_of(data, weights)
+        self.centre = self.sample.centre
+        self.scale = self.sample.scale
+        self.answered = self.sample.answered
+        self.usable = self.answered > 0
+        self.problem = LinearProblem(self.sample.rows, structure_of(spec), False)
+        self._all_usable = self.sample.is_complete or bool(self.usable.all())
+        self._own_hypotheses: dict[bool, Hypotheses] = {}
+        self.table = self.table_for(SCALAR)
+
+    def table_for(self, constraints: Constraints) -> ParameterTable:
+        table = linear_table(self.spec, len(self.data.groups), constraints)
+        return table if self._all_usable else without_unseen(table, self.usable)
 
     def hypotheses(self, per_item: bool = False) -> Hypotheses:
-        return _hypotheses(self.spec, len(self.data.groups), per_item)
+        if self._all_usable:
+            return _hypotheses(self.spec, len(self.data.groups), per_item)
+        if per_item not in self._own_hypotheses:
+            self._own_hypotheses[per_item] = build_hypotheses(
+                self.spec, self.table, self.usable, per_item, self._adds_something
+            )
+        return self._own_hypotheses[per_item]
+
+    @cached_property
+    def _near_start(self) -> Curvature:
+        return self.curvature(self.starting_values(), quick=True)
+
+    def _adds_something(self, extras: np.ndarray) -> np.ndarray:
+        """Whether each extra has information that M0's parameters and the earlier extras do not share."""
+        near = self._near_start
+        _, information = efficient_scores(near.gradient, near.information, self.slots, self.n_parameters, extras)
+        adds = np.zeros(len(extras), bool)
+        for extra, (group, position) in enumerate(extras):
+            pivot = information[extra, extra]
+            adds[extra] = pivot > _LEAST_OWN_SHARE * near.information[group, position, position]
+            if adds[extra]:
+                information = information - np.outer(information[extra], information[extra]) / pivot
+        return adds
+
+    def baseline(self) -> Baseline:
+        from simmi.models.linear.baseline import linear_baseline  # which builds on this class
+
+        return linear_baseline(self)
 
     # The scores.
 
     @cached_property
     def pooled_covariance(self) -> np.ndarray:
         """Of the standardised indicators, within groups."""
-        sizes, covariances = self.problem.sizes, self.problem.covariances
-        return (sizes / sizes.sum() @ covariances.reshape(len(sizes), -1)).reshape(covariances.shape[1:])
+        sizes, covariances = self.sample.sizes, self.sample.covariances
+        if self._all_usable:
+            return (sizes / sizes.sum() @ covariances.reshape(len(sizes), -1)).reshape(covariances.shape[1:])
+        pair_sizes = sizes[:, None, None] * (self.usable[:, :, None] & self.usable[:, None, :])
+        return (pair_sizes * covariances).sum(axis=0) / np.maximum(pair_sizes.sum(axis=0), np.finfo(float).tiny)
+
+    @cached_property
+    def saturated(self) -> Unstructured:
+        return saturated_fit(self.sample)
 
     def item_means(self) -> np.ndarray:
-        return self.centre + self.scale * self.problem.means
+        return np.where(self.usable, self.centre + self.scale * self.sample.means, np.nan)
 
     @cached_property
     def reversed_by_answers(self) -> np.ndarray:
         return reversed_by_covariances(self.pooled_covariance, self.spec.loads, self.data.scores.shape[1])
 
+    # Each person.
+
+    def people(self, values: np.ndarray, group: int) -> Iterator[People]:
+        first, end = self.data.bounds[group : group + 2].tolist()
+        run_length = max(_GRADIENTS_AT_A_TIME // values.shape[1], _FEWEST_PEOPLE_AT_A_TIME)
+        for start in range(first, end, run_length):
+            at = slice(start, min(start + run_length, end))
+            rows = people_as_rows(self.data.scores[:, at], self.centre, self.scale)
+            yield People(at, *by_person(self.problem._replace(rows=rows), values[group]))
+
+    def weights_of(self, people: slice) -> np.ndarray:
+        return np.ones(people.stop - people.start) if self.weights is None else self.weights[people]
+
+    def pattern_scores(self, values: np.ndarray, group: int) -> Iterator[np.ndarray]:
+        """Each person is a pattern. The gradients are not weighted: times `weights`, they add up to the group's."""
+        for run in self.people(values, group):
+            yield run.gradients.T
+
+    def trait_scores(self, values: np.ndarray) -> TraitScores:
+        """The posterior is normal, and its means are the regression factor scores."""
+        eap = np.empty((self.data.scores.shape[1], self.spec.n_factors))
+        variances = np.empty(eap.shape)
+        for group, signs in enumerate(self._signs(split(self.table, values).loadings)):
+            for run in self.people(values, group):
+                eap[run.at] = run.trait_means.T * signs
+                variances[run.at] = run.trait_variances.T
+        return TraitScores(eap, np.sqrt(np.where(variances >= 0, variances, np.nan)))
+
     # Estimates.
 
     def in_own_units(self, values: np.ndarray) -> LinearValues:
-        """Estimates from (..., groups, positions) values, with offsets added in and the factor oriented."""
+        """Estimates from (..., groups, positions) values, with offsets added in and the factors oriented."""
         parts = split(self.table, values)
-        mean = parts.factor_mean
+        means = parts.factor_mean
         if self.problem.equal_regressions:
-            mean = (parts.loadings * parts.offsets / parts.residual_variances).sum(axis=-1, keepdims=True)
+            means = (parts.loadings * (parts.offsets / parts.residual_variances)[..., None]).sum(axis=-2)
         signs = self._signs(parts.loadings)
         return LinearValues(
             self.centre + self.scale * (parts.intercepts + parts.offsets),
-            self.scale * parts.loadings * signs,
-            mean * signs,
-            parts.factor_variance,
+            self.scale[:, None] * parts.loadings * signs[..., None, :],
+            means * signs,
+            symmetric(parts.factor_covariances) * signs[..., None] * signs[..., None, :],
             self.scale**2 * parts.residual_variances,
             self.scale * parts.offsets,
         )
 
     def _signs(self, loadings: np.ndarray) -> np.ndarray:
-        """(..., groups, 1). If loadings are tied, all groups follow the reference."""
-        signs = directions(loadings[..., None])
+        """(..., groups, factors). If loadings are tied, all groups follow the reference."""
+        signs = directions(loadings)
         ties = split(self.table, self.slots).loadings
-        return signs[..., :1, :] if (ties == ties[0]).all() else signs
+        if (ties == ties[0]).all():
+            signs[..., 1:, :] = signs[..., :1, :]
+        return signs
 
     def quantities(self, values: np.ndarray) -> dict[str, np.ndarray]:
         estimates = self.in_own_units(values)
         return {
-            "loadings": estimates.loadings[..., None],
+            "loadings": estimates.loadings,
             "intercepts": estimates.intercepts,
             "residual_variances": estimates.residual_variances,
             "latent_means": estimates.factor_mean,
-            "latent_covariances": estimates.factor_variance[..., None],
+            "latent_covariances": estimates.factor_covariances,
         }
 
     def curves(self, values: np.ndarray) -> Curves:
         estimates = self.in_own_units(values)
         return Curves(
             -estimates.intercepts,
-            estimates.loadings[..., None],
+            estimates.loadings,
             estimates.factor_mean,
-            estimates.factor_variance[..., None],
+            estimates.factor_covariances,
             "identity",
             noise=estimates.residual_variances,
             item_family=self.spec.family,
@@ -150,28 +213,56 @@ class LinearModel(Model):
 
     @property
     def loglik_offset(self) -> float:
-        return -float(self.problem.sizes.sum() * np.log(self.scale).sum())
+        return -float(self.answered.sum(axis=0) @ np.log(self.scale))
 
     def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
-        return Curvature(self.problem, values, *expected_information(self.problem, values))
+        """With the expected information; but with missing scores, unless `quick`, with the observed.
+
+        The expected one takes the gaps to be missing completely at random, which standard errors should not.
+        """
+        loglik, gradient, information = expected_information(self.problem, values)
+        if self.problem.equal_regressions:
+            information = self._through_equating_mean(values, information)
+        elif not quick and not self.sample.is_complete:
+            observed = self.observed_information(values)
+            if np.isfinite(observed).all():
+                information = observed
+        return Curvature(self.problem, values, loglik, gradient, information)
+
+    def observed_information(self, values: np.ndarray) -> np.ndarray:
+        """(groups, positions, positions), with nothing for the offsets."""
+        positions = modelled_positions(self.spec)
+        among = observed_information(self.problem, values, positions)[:, :, positions]
+        information = np.zeros(values.shape + values.shape[1:])
+        information[:, positions[:, None], positions] = (among + among.swapaxes(1, 2)) / 2
+        return information
+
+    def _through_equating_mean(self, values: np.ndarray, information: np.ndarray) -> np.ndarray:
+        """The information when the factor's mean is sum(loading * offset / residual variance), by the chain rule."""
+        parts = split(self.table, values)
+        loadings = parts.loadings[..., 0]
+        jacobian = np.tile(np.eye(values.shape[1]), (len(values), 1, 1))
+        of_mean = split(self.table, jacobian[:, self.table.means.item()])
+        of_mean.factor_mean[:] = 0.0
+        of_mean.loadings[..., 0] = parts.offsets / parts.residual_variances
+        of_mean.offsets[:] = loadings / parts.residual_variances
+        of_mean.residual_variances[:] = -loadings * parts.offsets / parts.residual_variances**2
+        return jacobian.swapaxes(1, 2) @ information @ jacobian
 
     def _problem_for(self, values: np.ndarray) -> LinearProblem:
         return self.problem
 
     def starting_values(self) -> np.ndarray:
-        """Loadings from the first principal component; factor means by least squares."""
-        variances = self.pooled_covariance.diagonal()
-        means = self.problem.means
-        roots, vectors = np.linalg.eigh(self.pooled_covariance)
-        loadings = vectors[:, -1] * math.sqrt(max(roots[-1] - roots[:-1].mean(), _LEAST_COMMON_VARIANCE))
+        covariance = self.pooled_covariance
+        loadings = starts.starting_loadings(covariance, self.spec.loads)
         values = np.zeros(self.slots.shape)
         parts = split(self.table, values)
-        parts.intercepts[:] = means[0]
+        parts.intercepts[:] = self.sample.means[0]
         parts.loadings[:] = loadings
-        parts.factor_variance[:] = 1.0
-        parts.residual_variances[:] = np.maximum(variances - loadings**2, _LEAST_RESIDUAL_SHARE * variances)
+        parts.factor_covariances[:] = starts.starting_correlations(covariance, loadings)
+        parts.residual_variances[:] = starts.starting_residual_variances(covariance, loadings)
         if self.slots[-1, self.table.means[0]] != FIXED:
-            parts.factor_mean[:, 0] = (means - means[0]) @ loadings / (loadings @ loadings)
+            parts.factor_mean[:] = starts.linking_means(self.sample.means, loadings)
         return values
 
     def other_starts(self, extras: np.ndarray) -> Iterator[np.ndarray]:
@@ -182,22 +273,32 @@ class LinearModel(Model):
         linking[self.table.item[extras[:, 1]]] = 0
         if not len(extras) or not linking.any():
             return
-        means = self.problem.means
-        parts.factor_mean[:, 0] = (means - means[0]) @ linking / (linking @ linking)
+        means = self.sample.means
+        parts.factor_mean[:] = starts.linking_means(means, linking)
         suited = values.copy()
-        split(self.table, suited).intercepts[:] = means - parts.loadings * parts.factor_mean
+        split(self.table, suited).intercepts[:] = means - parts.factor_mean @ parts.loadings[0].T
         groups, positions = extras.T
         values[groups, positions] = suited[groups, positions]
         yield values
 
     def _boundary(self, values: np.ndarray, is_m0: bool) -> str:
         """A release may pass through negative variances, so only one that runs away is at a boundary."""
+        fault = self.inadmissible(values, below=0 if is_m0 else -LARGEST_VALUE)
+        return fault and f"{fault} (an inadmissible solution)"
+
+    def inadmissible(self, values: np.ndarray, below: float = 0) -> str:
+        """Which variance is below this, that of a sum of factors included; or the empty string."""
         positions = _variance_positions(self.table)
         variances = values.take(positions, axis=1)
-        if variances.min() >= (0 if is_m0 else -LARGEST_VALUE):
-            return ""
-        group, which = np.unravel_index(variances.argmin(), variances.shape)
-        return f"{self._name(int(group), positions[which], shared=False)} is negative (an inadmissible solution)"
+        if not variances.min() >= below:
+            group, which = np.unravel_index(variances.argmin(), variances.shape)
+            return f"{self._name(int(group), positions[which], shared=False)} is negative"
+        if self.spec.n_factors > 1 and np.isfinite(values).all():
+            lowest_roots = np.linalg.eigvalsh(split(self.table, values).factor_covariances)[:, 0]
+            if lowest_roots.min() < below:
+                label = self.data.groups[lowest_roots.argmin()]
+                return f"the factors are more than perfectly correlated in group {label}"
+        return ""
 
     def _name(self, group: int, position: int, shared: bool) -> str:
         kind = self.table.kind[position]
@@ -205,9 +306,17 @@ class LinearModel(Model):
         name = f"the {_NAMES.get(kind, kind)}"
         if item != NONE:
             name += f" of {self.data.items[item]}"
+        elif self.spec.n_factors > 1:
+            name = self._name_of_moment(position)
         return name if shared else f"{name} in group {self.data.groups[group]}"
+
+    def _name_of_moment(self, position: int) -> str:
+        if self.table.kind[position] == "mean":
+            return f"the mean of factor {self.table.factor[position] + 1}"
+        ((row, column),) = np.argwhere(self.table.spreads == position) + 1
+        return f"the variance of factor {row}" if row == column else f"the covariance of factors {column} and {row}"
 
 
 @lru_cache(maxsize=256)
 def _variance_positions(table: ParameterTable) -> np.ndarray:
-    return np.append(table.spreads, table.further["residual variance"])
+    return np.append(table.spreads.diagonal(), table.further["residual variance"])

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from simmi.errors import NoSolution
-from simmi.models.linear.ladder import normal_loglik
 from simmi.models.linear.model import LinearModel
+from simmi.models.linear.saturated import normal_loglik
 
 _MOST_ITERATIONS = 5000
 _SETTLED = 1e-10  # the largest relative change in a residual variance that counts as none
@@ -54,14 +54,16 @@ class Regressions:
     """The fits and tests of one data set. With equal variances, a fit is ordinary least squares."""
 
     def __init__(self, model: LinearModel) -> None:
-        self.sizes = model.problem.sizes
+        if not model.sample.is_complete:
+            raise NoSolution("the regressions need complete scores")
+        self.sizes = model.sample.sizes
         self.n_groups = len(self.sizes)
-        self.n_predictors = model.problem.means.shape[1] - 1
+        self.n_predictors = model.sample.means.shape[1] - 1
 
         # Each group's sums of products of (1, predictors, criterion). Rolling puts the criterion last.
-        means = np.column_stack([np.ones(self.n_groups), np.roll(model.problem.means, -1, axis=1)])
+        means = np.column_stack([np.ones(self.n_groups), np.roll(model.sample.means, -1, axis=1)])
         mean_products = means[:, :, None] * means[:, None, :]
-        mean_products[:, 1:, 1:] += np.roll(model.problem.covariances, -1, axis=(1, 2))
+        mean_products[:, 1:, 1:] += np.roll(model.sample.covariances, -1, axis=(1, 2))
         self.products = mean_products * self.sizes[:, None, None]
         self.predictor_products = self.products[:, :-1, :-1]  # X'X
         self.criterion_products = self.products[:, :-1, -1]  # X'y
