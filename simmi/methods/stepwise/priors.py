@@ -90,7 +90,8 @@ THRESHOLDS = Beliefs(
     none=0.3,
     slabs=(
         Slab(0.0, 0.6, 0.24),
-        Slab(0.0, 1.5, 0.1),
+        Slab(0.0, 1.3, 0.09),
+        Slab(0.0, 4.0, 0.01),
         Slab(0.3, 0.08, 0.22),
         Slab(0.5, 0.12, 0.22),
         Slab(0.9, 0.25, 0.22),
@@ -103,7 +104,13 @@ THRESHOLDS = Beliefs(
 )
 LOADINGS = Beliefs(
     none=0.65,
-    slabs=(Slab(0.0, 0.5, 0.4), Slab(0.0, 1.0, 0.1), Slab(0.3, 0.08, 0.25), Slab(0.6, 0.15, 0.25)),
+    slabs=(
+        Slab(0.0, 0.5, 0.4),
+        Slab(0.0, 1.0, 0.095),
+        Slab(0.0, 2.5, 0.005),
+        Slab(0.3, 0.08, 0.25),
+        Slab(0.6, 0.15, 0.25),
+    ),
     slabs_beside_background=(Slab(0.0, 0.7, 1.0),),
     backgrounds=(0.0, 0.07, 0.15, 0.25),
     background_shares=(0.978, 0.01, 0.01, 0.002),

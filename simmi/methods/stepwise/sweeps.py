@@ -12,11 +12,10 @@ from simmi.methods.stepwise.arrangement import Arrangement, arrangement_of
 from simmi.methods.stepwise.group import GroupPosterior, measure, weigh_group
 from simmi.methods.stepwise.pool import SWEEPS_BEFORE_BACKGROUND, Pool
 from simmi.methods.stepwise.quadratic import Quadratic
-from simmi.models.baseline.baseline import Baseline, Nearby
+from simmi.models.baseline.baseline import Baseline
 
 _MOST_SWEEPS = 6
 _LONGEST_STEP = 2.0
-_BENDS_M0 = 15.0  # a likelihood-ratio statistic
 # A change of z standard errors and d logits in one bias disturbs the other items by about z (_SPILL + d) / items.
 _SPILL = 0.3
 _SETTLED = 0.35  # the disturbance that needs no further sweep
@@ -38,9 +37,9 @@ def sweep(baseline: Baseline) -> Swept:
     fewest_sweeps = SWEEPS_BEFORE_BACKGROUND + 1 if are_several else 1
     pool = Pool(arrangement)
     posteriors: dict[int, GroupPosterior] = {}
-    start, biases = _starting_point(baseline, arrangement)
-    quadratic = Quadratic(start, baseline.slots, arrangement)
-    at_start = {group: quadratic.information(group) for group in arrangement.groups}
+    biases = _starting_biases(baseline, arrangement)
+    quadratic = Quadratic(baseline.pinned(baseline.start), baseline.slots, arrangement)
+    at_start = {group: _starting_information(baseline, quadratic, group) for group in arrangement.groups}
     information = at_start
     for number in range(1, _MOST_SWEEPS + 1):
         disturbance = 0.0
@@ -67,7 +66,7 @@ def sweep(baseline: Baseline) -> Swept:
         pool.end_sweep()
         near = baseline.refitted(baseline.at(values))
         if near is not None:  # otherwise the next sweep stays with this quadratic
-            quadratic = Quadratic(near, baseline.slots, arrangement)
+            quadratic = Quadratic(baseline.pinned(near), baseline.slots, arrangement)
             # Far out, a bias has little information left. The mean of the two keeps its evidence from fading.
             information = {group: (quadratic.information(group) + at_start[group]) / 2 for group in at_start}
     return Swept(baseline, arrangement, posteriors, quadratic, values)
@@ -80,28 +79,25 @@ def _fit_with_biases(baseline: Baseline, quadratic: Quadratic) -> np.ndarray:
     return quadratic.biased + step / max(np.abs(step).max() / _LONGEST_STEP, 1.0)
 
 
-def _starting_point(baseline: Baseline, arrangement: Arrangement) -> tuple[Nearby, np.ndarray]:
-    """Where to take the first quadratic, and the (groups, items, places) biases there.
+def _starting_biases(baseline: Baseline, arrangement: Arrangement) -> np.ndarray:
+    """(groups, items, places), in logits. Of two groups, the second carries the whole difference."""
+    shifts = baseline.origin.shifts
+    if len(shifts) == 2:
+        shifts = shifts - shifts[0]
+    return shifts[:, arrangement.hypotheses] * arrangement.testable * baseline.model.logits_per_unit
 
-    That is with no bias, unless two groups share very few items. One biased item can then pull M0 so far from any
-    good fit that no step leads back, so the start is the best of the single releases.
-    """
-    model = baseline.model
-    biases = np.zeros(arrangement.testable.shape)
-    if not model.thin_link or len(biases) > 2:
-        return baseline.start, biases
-    scan = model.scan()
-    statistics = np.nan_to_num(scan.statistic)
-    statistics[list(scan.releases.trouble)] = 0.0
-    if statistics.max() < _BENDS_M0:
-        return baseline.start, biases
-    released = scan.releases.values[statistics.argmax()]
-    values = baseline.start.values.copy()
-    values[:, : released.shape[1]] = released
-    directions = arrangement.directions
-    differences = directions @ (values[1] - values[0]) / np.maximum(directions.sum(axis=1), 1)
-    biases[1] = differences.reshape(biases[1].shape) * arrangement.testable[1] * model.logits_per_unit
-    return baseline.at(values), biases
+
+def _starting_information(baseline: Baseline, quadratic: Quadratic, group: int) -> np.ndarray:
+    """A parameter that starts far out may have little information there, so it gets what its release showed."""
+    information = quadratic.information(group)
+    origin = baseline.origin
+    for hypothesis in origin.statistics.nonzero()[0]:
+        shifts = origin.shifts[:, hypothesis]
+        if shifts.any() and (shifts[group] or len(shifts) == 2):
+            ((item, place),) = np.argwhere(quadratic.arrangement.hypotheses == hypothesis)
+            shown = origin.statistics[hypothesis] / (shifts @ shifts)
+            information[item, place, place] = max(information[item, place, place], shown)
+    return information
 
 
 def _disturbance(change: np.ndarray, covariance: np.ndarray) -> float:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from simmi.kernels.fitting.constraints import newton_step
+from simmi.models.baseline.origin import Origin, origin_of
 from simmi.models.core.solutions import Curvature
 from simmi.models.diagnostics.effects import Curves
 from simmi.models.diagnostics.residuals import implied_covariances
@@ -58,12 +59,13 @@ class Baseline(ABC):
     """Its values start with those of the model's table, and may have more after them."""
 
     slots: np.ndarray  # (groups, positions): the ties
-    start: Nearby  # near its maximum with no bias
+    start: Nearby  # near its maximum, with no bias but the origin's
     is_widened = False  # whether it estimates departures from M0
     unchecked = ""  # why such departures could not be allowed for
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: "Model", origin: Origin | None = None) -> None:
         self.model = model
+        self.origin = origin or Origin.at_m0(model)
         self.copies: dict[int, int] = {}  # the items that it leaves out, each with the item that it nearly repeats
 
     @abstractmethod
@@ -71,14 +73,14 @@ class Baseline(ABC):
         """In arrays of its own, which the caller may change."""
 
     def at(self, values: np.ndarray) -> Nearby:
-        """The likelihood, with a weak prior that holds each group's latent moments near M0's.
+        """The likelihood, with a weak prior that holds each group's latent moments near the origin's.
 
         Without it, a small group's variance can run away once its items are moved.
         """
         near = self.likelihood(values)
         table = self.model.table
         moments = np.append(table.means, table.spreads)
-        distances = values[:, moments] - self.model.m0.values[:, moments]
+        distances = values[:, moments] - self.origin.near.values[:, moments]
         near.gradient[:, moments] -= _MOMENT_PRECISION * distances
         near.information[:, moments, moments] += _MOMENT_PRECISION
         return near._replace(loglik=near.loglik - _MOMENT_PRECISION * float(np.vdot(distances, distances)) / 2)
@@ -98,6 +100,10 @@ class Baseline(ABC):
     def allowances(self, values: np.ndarray, covariance: np.ndarray) -> list[Allowance]:
         """What these values show beyond doubt. `covariance` is that of the slots."""
         return []
+
+    def pinned(self, near: Nearby) -> Nearby:
+        """With the values that press hard against a bound held there."""
+        return near
 
     def step(self, near: Nearby) -> Step:
         moved, gain, _, _, _ = newton_step(near.values, near.gradient, near.information, self.slots, self.n_parameters)
@@ -136,10 +142,10 @@ class Baseline(ABC):
 class PlainBaseline(Baseline):
     """M0 as it is, with the model's own information."""
 
-    def __init__(self, model: "Model", unchecked: str = "") -> None:
-        super().__init__(model)
+    def __init__(self, model: "Model", unchecked: str = "", origin: Origin | None = None) -> None:
+        super().__init__(model, origin or origin_of(model))
         self.slots = model.slots
-        self.start = Nearby.of(model.m0.nearby)
+        self.start = Nearby.of(self.origin.near)
         self.unchecked = unchecked
 
     def likelihood(self, values: np.ndarray) -> Nearby:

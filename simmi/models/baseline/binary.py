@@ -14,6 +14,7 @@ from simmi.data.responses import MISSING
 from simmi.kernels.categorical.person_scores import EFFECT_WEIGHTS, person_scores, tabulate
 from simmi.models.baseline.baseline import Baseline, Nearby
 from simmi.models.baseline.dependence import PairVariances
+from simmi.models.baseline.origin import Origin
 from simmi.models.baseline.terms import Terms
 from simmi.models.diagnostics.effects import Curves
 
@@ -30,9 +31,9 @@ class BinaryBaseline(Baseline):
 
     model: "BinaryModel"
 
-    def __init__(self, model: "BinaryModel", terms: Terms, nodes: np.ndarray) -> None:
+    def __init__(self, model: "BinaryModel", origin: Origin, terms: Terms, nodes: np.ndarray) -> None:
         """`nodes` has a row of weights, then one for each factor."""
-        super().__init__(model)
+        super().__init__(model, origin)
         self.terms = terms
         self.nodes = nodes
         self.slots = terms.plain_slots
@@ -47,8 +48,8 @@ class BinaryBaseline(Baseline):
         expected_squares = np.zeros(values.shape)
         for group, people in enumerate(self.model.data.sizes.tolist()):
             answers, counts = self.model.patterns.of_group(group)
-            if self.copies:
-                answers = answers.copy()
+            if self.copies or not self.model.usable.all():
+                answers = np.where(self.model.usable[group], answers, np.int8(MISSING))
                 answers[:, list(self.copies)] = MISSING
             tables = tabulate(values[group], layout, self.nodes[1:])
             for start in range(0, len(counts), _PATTERNS_AT_A_TIME):

@@ -10,6 +10,7 @@ from simmi.kernels.fitting.constraints import newton_step
 from simmi.models.baseline.baseline import Baseline, Nearby, PlainBaseline
 from simmi.models.baseline.binary import BinaryBaseline
 from simmi.models.baseline.dependence import PairVariances, dependent_sets, near_copies, pair_statistics
+from simmi.models.baseline.origin import origin_of
 from simmi.models.baseline.terms import terms_for
 from simmi.models.baseline.widened import WidenedBaseline
 from simmi.models.categorical.quadrature import MOST_GRID_FACTORS, rule_for
@@ -39,25 +40,25 @@ _COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third
 
 def binary_baseline(model: "BinaryModel") -> Baseline:
     spec = model.spec
-    m0 = model.m0.nearby
+    origin = origin_of(model)
     if spec.n_factors > MOST_GRID_FACTORS:
-        return PlainBaseline(model, f"there are more than {MOST_GRID_FACTORS} factors")
-    rule = rule_for(spec.n_factors, _COARSENING * m0.problem.step, _RADIUS[spec.n_factors])
+        return PlainBaseline(model, f"there are more than {MOST_GRID_FACTORS} factors", origin)
+    rule = rule_for(spec.n_factors, _COARSENING * origin.near.problem.step, _RADIUS[spec.n_factors])
     nodes = rule.nodes.transpose(1, 0, 2).reshape(spec.n_factors + 1, -1)
     if spec.n_items * nodes.shape[1] * N_EFFECTS > _LARGEST_TABLE:
-        return PlainBaseline(model, "the model is too large")
+        return PlainBaseline(model, "the model is too large", origin)
     too_few_people = "there are too few people"
     affordable = model.data.scores.shape[1] / _PEOPLE_PER_PARAMETER
     if model.n_parameters > affordable:
-        return PlainBaseline(model, too_few_people)
+        return PlainBaseline(model, too_few_people, origin)
 
-    signs = _keying_signs(model)
+    signs = _keying_signs(model, origin.near.values)
     reversed_items = () if spec.guessing else tuple(np.flatnonzero(signs < 0).tolist())
     terms = terms_for(model.table, reversed_items, (), model.integration.probit)
-    plain = BinaryBaseline(model, terms, nodes)
-    widened = WidenedBaseline(model, terms, nodes)
+    plain = BinaryBaseline(model, origin, terms, nodes)
+    widened = WidenedBaseline(model, origin, terms, nodes)
     values = np.zeros(terms.slots.shape)
-    values[:, : plain.n_plain] = m0.values
+    values[:, : plain.n_plain] = origin.near.values
     values[:, terms.guessing] = spec.guessing
     pairs = PairVariances(model)
     plain.start = plain.likelihood(values, pairs)
@@ -66,12 +67,12 @@ def binary_baseline(model: "BinaryModel") -> Baseline:
     if widened.n_parameters > affordable:
         return _unwidened(plain, too_few_people)
 
-    z = pair_statistics(pairs, plain.start.information, signs)
+    z = pair_statistics(pairs, plain.start.information, origin.near.information, signs)
     copies = near_copies(model, z)
     testlets = dependent_sets(z, spec.has_equal_loadings, left_out=copies)
     if testlets or copies:
         terms = terms_for(model.table, reversed_items, testlets, terms.layout.probit)
-        widened = WidenedBaseline(model, terms, nodes)
+        widened = WidenedBaseline(model, origin, terms, nodes)
         widened.copies = copies
         sd = _STARTING_TESTLET_SD / model.logits_per_unit
         near = widened.at(np.pad(values, ((0, 0), (0, len(testlets))), constant_values=sd))
@@ -86,9 +87,9 @@ def binary_baseline(model: "BinaryModel") -> Baseline:
     return widened
 
 
-def _keying_signs(model: "BinaryModel") -> np.ndarray:
+def _keying_signs(model: "BinaryModel", values: np.ndarray) -> np.ndarray:
     """-1 for each item whose answers, as the fit sees them, point against the trait; otherwise 1."""
-    loadings = model.table.split(model.m0.values[0]).loadings
+    loadings = model.table.split(values[0]).loadings
     if loadings.min() < 0:
         loadings = loadings * directions(loadings)
     return np.where(loadings.sum(axis=1) < 0, -1, 1)
@@ -97,7 +98,7 @@ def _keying_signs(model: "BinaryModel") -> np.ndarray:
 def _unwidened(plain: BinaryBaseline, unchecked: str = "") -> Baseline:
     """M0 with its observed information where that is steady, since it is less noisy than the squared scores."""
     if _observed_is_steady(plain):
-        return PlainBaseline(plain.model, unchecked)
+        return PlainBaseline(plain.model, unchecked, plain.origin)
     plain.unchecked = unchecked
     return plain
 
@@ -107,7 +108,7 @@ def _observed_is_steady(plain: BinaryBaseline) -> bool:
     if len(model.data.groups) > 2 or model.spec.n_items < _ITEMS_FOR_OBSERVED * model.spec.n_factors:
         return False
     items = (slice(None), *[slice(model.table.means.item(0))] * 2)  # the items' values come before the means
-    excess = model.m0.nearby.information[items] - _LEAST_OBSERVED * plain.start.information[items]
+    excess = plain.origin.near.information[items] - _LEAST_OBSERVED * plain.start.information[items]
     try:
         np.linalg.cholesky(excess + _ROUNDING * np.eye(excess.shape[1]))
     except np.linalg.LinAlgError:

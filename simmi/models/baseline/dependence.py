@@ -39,13 +39,14 @@ class PairVariances:
         self.variances += squares.T @ squares
 
 
-def pair_statistics(pairs: PairVariances, products: np.ndarray, signs: np.ndarray) -> np.ndarray:
+def pair_statistics(pairs: PairVariances, products: np.ndarray, observed: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """(items, items): the z of each pair's score, with minus infinity on the diagonal.
 
-    `products` is each group's covariance of the scores at M0. `signs` is -1 for a reverse-keyed item, and otherwise 1.
+    `products` is each group's covariance of the scores, and `observed` its information at the same point.
+    `signs` is -1 for a reverse-keyed item, and otherwise 1.
     """
     both = (slice(None), pairs.thresholds, pairs.thresholds)
-    scores = (products[both] - pairs.model.m0.nearby.information[both]).sum(axis=0)
+    scores = (products[both] - observed[both]).sum(axis=0)
     z = scores * signs * signs[:, None] / np.sqrt(pairs.variances + 1.0)  # a few rare answers prove nothing
     np.fill_diagonal(z, -np.inf)
     return z

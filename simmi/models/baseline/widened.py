@@ -10,6 +10,7 @@ from simmi.kernels.fitting.constraints import newton_step
 from simmi.models.baseline.baseline import Allowance, Nearby, Step
 from simmi.models.baseline.binary import BinaryBaseline
 from simmi.models.baseline.dependence import PairVariances
+from simmi.models.baseline.origin import Origin
 from simmi.models.baseline.terms import Terms
 from simmi.models.diagnostics.effects import Curves
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 _MOST_PINNING_ROUNDS = 20
 _NOT_PINNED = -1.0
+_HARD_PRESSURE = 2.0
+_HELD_PRECISION = 1e8
 
 # A term is reported if it is this many standard errors from 0, and large enough to mention.
 _CLEAR = 3.0
@@ -32,8 +35,8 @@ class WidenedBaseline(BinaryBaseline):
 
     is_widened = True
 
-    def __init__(self, model: "BinaryModel", terms: Terms, nodes: np.ndarray) -> None:
-        super().__init__(model, terms, nodes)
+    def __init__(self, model: "BinaryModel", origin: Origin, terms: Terms, nodes: np.ndarray) -> None:
+        super().__init__(model, origin, terms, nodes)
         self.slots = terms.slots
 
     def likelihood(self, values: np.ndarray, pairs: PairVariances | None = None) -> Nearby:
@@ -56,7 +59,21 @@ class WidenedBaseline(BinaryBaseline):
         return values
 
     def step(self, near: Nearby) -> Step:
-        """Newton's step within the bounds, by the primal-dual active set method (Hintermüller et al., 2002)."""
+        return self._bounded_step(near)[0]
+
+    def pinned(self, near: Nearby) -> Nearby:
+        """A term that merely rests on its bound stays free, so that its error still counts."""
+        held = self.terms.bounded[self._bounded_step(near)[1] > _HARD_PRESSURE]
+        gradient = near.gradient.copy()
+        information = near.information.copy()
+        gradient[:, held] = 0.0
+        information[:, held, :] = 0.0
+        information[:, :, held] = 0.0
+        information[:, held, held] = _HELD_PRECISION
+        return near._replace(gradient=gradient, information=information)
+
+    def _bounded_step(self, near: Nearby) -> tuple[Step, np.ndarray]:
+        """Newton's step within the bounds, by an active set; and each term's pressure on its bound, as a z."""
         terms = self.terms
         free_values, gain, _, covariance, _ = newton_step(
             near.values, near.gradient, near.information, self.slots, self.n_parameters
@@ -79,7 +96,8 @@ class WidenedBaseline(BinaryBaseline):
             forces[:] = 0.0
             forces[is_pinned] = np.linalg.solve(among_bounded[is_pinned][:, is_pinned], (within - unbounded)[is_pinned])
         correction = np.append(with_bounded @ forces, 0.0)  # the last entry serves the fixed values
-        return Step(self._within_bounds(free_values + correction[self.slots]), gain - forces @ among_bounded @ forces)
+        step = Step(self._within_bounds(free_values + correction[self.slots]), gain - forces @ among_bounded @ forces)
+        return step, np.abs(forces) * np.sqrt(among_bounded.diagonal())
 
     def reference_sd(self, values: np.ndarray, factor: int) -> float:
         """The Hermite polynomials of degree 2 and 3 have variances 2 and 6."""

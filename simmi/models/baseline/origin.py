@@ -1,0 +1,122 @@
+"""Where the default verdict starts from: M0, with any grossly biased parameters already moved.
+
+One such item, such as one that is miskeyed in one group, can bend M0 so far that no Newton step leads back, and the
+bending would look like guessing or skew. The scan's exact fits find it. It is only a start: the item is then
+weighed like any other.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from simmi.models.core.solutions import Curvature
+
+if TYPE_CHECKING:
+    from simmi.models.core.model import Model
+
+_GROSS = 1.3  # logits between a group's parameter and the others'
+_SURE = 1e-6  # the p-value of its release
+_FARTHEST = 6.0  # logits that stand for an infinite difference
+_MOST_CANDIDATES = 12
+
+
+class Origin(NamedTuple):
+    near: Curvature
+    shifts: np.ndarray  # (groups, hypotheses): how far each parameter has been moved from the common one
+    statistics: np.ndarray  # (hypotheses,): the likelihood-ratio statistic for those moves
+
+    @classmethod
+    def at_m0(cls, model: "Model") -> "Origin":
+        n_hypotheses = len(model.hypotheses())
+        return cls(model.m0.nearby, np.zeros((len(model.usable), n_hypotheses)), np.zeros(n_hypotheses))
+
+
+def origin_of(model: "Model") -> Origin:
+    origin = Origin.at_m0(model)
+    scan = model.scan()
+    tested = model.hypotheses()
+    candidates = [
+        hypothesis
+        for hypothesis in np.flatnonzero(scan.p < _SURE).tolist()
+        if tested.df[hypothesis]
+        and not (tested.members[hypothesis][0].kind == "loading" and hypothesis in scan.releases.trouble)
+        and _split(model, scan.releases.values[hypothesis], hypothesis)[1].any()
+    ]
+    if not candidates:
+        return origin
+    candidates.sort(key=lambda hypothesis: -scan.statistic[hypothesis])
+    free = _one_at_a_time if len(model.usable) == 2 else _all_at_once
+    values, statistics = free(model, candidates)
+    if not statistics or not np.isfinite(values).all():
+        return origin
+    for hypothesis, statistic in statistics.items():
+        origin.statistics[hypothesis] = statistic
+        common, origin.shifts[:, hypothesis] = _split(model, values, hypothesis)
+        positions = _positions(model, hypothesis)
+        moved = common + origin.shifts[:, hypothesis, None]
+        values[:, positions] = np.where(model.usable[:, tested.item[hypothesis], None], moved, values[:, positions])
+    return origin._replace(near=model.curvature(values, quick=True))
+
+
+def _most_freed(model: "Model") -> int:
+    """A minority of the items that groups share, or one of two."""
+    n_shared = int((model.usable.sum(axis=0) > 1).sum())
+    return max((n_shared - 1) // 2, 1)
+
+
+def _one_at_a_time(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dict[int, float]]:
+    """The values, and each freed parameter's statistic. With two groups, one gross bias can make clean items look so."""
+    tested = model.hypotheses()
+    candidates = candidates[:_MOST_CANDIDATES]
+    freed: list[int] = []
+    statistics: dict[int, float] = {}
+    values = model.m0.values
+    loglik = model.m0.loglik
+    while candidates and len(freed) < _most_freed(model):
+        fits = model.release(*tested.extras_of([[*freed, candidate] for candidate in candidates]))
+        gains = np.nan_to_num(2 * (fits.loglik - loglik))
+        best = int(gains.argmax())
+        hypothesis = candidates.pop(best)
+        if not chdtrc(tested.df[hypothesis], gains[best]) < _SURE:
+            break
+        freed.append(hypothesis)
+        statistics[hypothesis] = gains[best]
+        values = fits.values[best]
+        loglik = fits.loglik[best]
+    return values, statistics
+
+
+def _all_at_once(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dict[int, float]]:
+    """The same for several groups. Each parameter is freed only in the groups where it is far out."""
+    scan = model.scan()
+    extras = []
+    statistics: dict[int, float] = {}
+    n_freed = np.zeros(len(model.usable), int)
+    for hypothesis in candidates:
+        _, shifts = _split(model, scan.releases.values[hypothesis], hypothesis)
+        for group in np.flatnonzero((shifts != 0) & (n_freed < _most_freed(model))):
+            extras += [(group, position) for position in _positions(model, hypothesis)]
+            n_freed[group] += 1
+            statistics[hypothesis] = scan.statistic[hypothesis] - scan.df[hypothesis]
+    return model.release(np.array(extras, np.int64), np.array([0, len(extras)])).values[0], statistics
+
+
+def _positions(model: "Model", hypothesis: int) -> np.ndarray:
+    return model.table.positions_of(model.hypotheses().members[hypothesis][0])
+
+
+def _split(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndarray, np.ndarray]:
+    """A freed parameter's values in its middle group, and each group's gross shift from them, or 0.
+
+    Of two middle groups, the one that is nearer to 0 is taken, since the other may be at infinity.
+    """
+    item = model.hypotheses().item[hypothesis]
+    freed = values[:, _positions(model, hypothesis)]
+    centres = freed.mean(axis=1)
+    usable = np.flatnonzero(model.usable[:, item])
+    ranked = usable[centres[usable].argsort()]
+    middle = min(ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2], key=lambda group: abs(centres[group]))
+    logits = (centres - centres[middle]) * model.logits_per_unit
+    is_gross = model.usable[:, item] & (np.abs(logits) > _GROSS)
+    return freed[middle], is_gross * logits.clip(-_FARTHEST, _FARTHEST) / model.logits_per_unit
