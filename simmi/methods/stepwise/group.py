@@ -42,19 +42,20 @@ class GroupPosterior:
 
 def measure(
     arrangement: Arrangement,
-    group: int,
+    measurable: np.ndarray,
     bias: np.ndarray,
     scores: np.ndarray,
     information: np.ndarray,
     loadings: np.ndarray,
 ) -> Measured:
-    """One-step estimates from the point where the group has this `bias`. `loadings` is (items, places, links)."""
-    testable = arrangement.testable[group]
+    """One-step estimates from the point where a group has this `bias`. `loadings` is (items, places, links)."""
     slopes = loadings * arrangement.is_moved
-    if not testable.all():  # such a place gets a difference of 0, and no tie to any other
-        slopes *= testable[..., None]
-        scores = scores * testable
-        information = np.where(testable[:, :, None] & testable[:, None, :], information, np.eye(testable.shape[1]))
+    if not measurable.all():  # such a place gets a difference of 0, and no tie to any other
+        slopes *= measurable[..., None]
+        bias = bias * measurable
+        scores = scores * measurable
+        both = measurable[:, :, None] & measurable[:, None, :]
+        information = np.where(both, information, np.eye(measurable.shape[1]))
     covariance = independent_errors(information, slopes)
     differences = bias + (covariance @ scores[..., None])[..., 0]
     signs = np.ones(bias.shape)

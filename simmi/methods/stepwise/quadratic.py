@@ -3,10 +3,11 @@
 import numpy as np
 
 from simmi.kernels.fitting.constraints import newton_step
-from simmi.methods.stepwise.arrangement import Arrangement
+from simmi.methods.stepwise.arrangement import THRESHOLD_PLACE, Arrangement
 from simmi.models.baseline.baseline import Nearby
 
 _NO_INFORMATION = 1e-9
+_FEWEST_RARE_ANSWERS = 3.0  # which is about the information in a threshold, in logits
 
 
 class Quadratic:
@@ -25,9 +26,19 @@ class Quadratic:
         # (groups, items * places): how much each bias's variance is understated, on the diagonals alone.
         diagonals = np.array([near.information.diagonal(0, 1, 2), near.score_variances])
         own = np.abs(diagonals @ arrangement.directions.T) + _NO_INFORMATION
+        self._own = own[0].reshape(arrangement.testable.shape)
         rest = own.sum(axis=1, keepdims=True) - own + _NO_INFORMATION
         variances = 1 / own + 1 / rest
         self._corrections = np.sqrt(variances[0] / variances[1]).reshape(arrangement.testable.shape)
+
+    def measurable(self, logits_per_unit: float) -> np.ndarray:
+        """(groups, items, places). A loading cannot be measured in a group where nearly everyone gives one answer."""
+        testable = self.arrangement.testable
+        is_varied = self._own[..., THRESHOLD_PLACE] > _FEWEST_RARE_ANSWERS * logits_per_unit**2
+        if is_varied.all():
+            return testable
+        is_varied &= np.count_nonzero(is_varied & testable[..., THRESHOLD_PLACE], axis=0) > 1
+        return testable & (is_varied[..., None] | (np.arange(testable.shape[2]) == THRESHOLD_PLACE))
 
     def information(self, group: int) -> np.ndarray:
         """(items, places, places): about each item's bias in this group, if no other bias were unknown."""

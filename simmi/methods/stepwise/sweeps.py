@@ -43,10 +43,11 @@ def sweep(baseline: Baseline) -> Swept:
     information = at_start
     for number in range(1, _MOST_SWEEPS + 1):
         disturbance = 0.0
+        measurable = quadratic.measurable(logits)
         for group in _worst_first(quadratic, information) if are_several else arrangement.groups:
             measured = measure(
                 arrangement,
-                group,
+                measurable[group],
                 bias=biases[group],
                 scores=quadratic.scores(group) / logits,
                 information=information[group] / logits**2,

@@ -19,6 +19,7 @@ _GROSS = 1.3  # logits between a group's parameter and the others'
 _SURE = 1e-6  # the p-value of its release
 _FARTHEST = 6.0  # logits that stand for an infinite difference
 _MOST_CANDIDATES = 12
+_FAR_OUT = 3.5  # logits of bias in a threshold
 
 
 class Origin(NamedTuple):
@@ -36,13 +37,7 @@ def origin_of(model: "Model") -> Origin:
     origin = Origin.at_m0(model)
     scan = model.scan()
     tested = model.hypotheses()
-    candidates = [
-        hypothesis
-        for hypothesis in np.flatnonzero(scan.p < _SURE).tolist()
-        if tested.df[hypothesis]
-        and not (tested.members[hypothesis][0].kind == "loading" and hypothesis in scan.releases.trouble)
-        and _split(model, scan.releases.values[hypothesis], hypothesis)[1].any()
-    ]
+    candidates = _candidates(model)
     if not candidates:
         return origin
     candidates.sort(key=lambda hypothesis: -scan.statistic[hypothesis])
@@ -59,6 +54,24 @@ def origin_of(model: "Model") -> Origin:
     return origin._replace(near=model.curvature(values, quick=True))
 
 
+def _candidates(model: "Model") -> list[int]:
+    """A loading means little in a group where nearly everyone gives one answer, so it yields to a far threshold."""
+    scan = model.scan()
+    tested = model.hypotheses()
+    candidates = []
+    far_items = set()
+    for hypothesis in np.flatnonzero((scan.p < _SURE) & (tested.df > 0)).tolist():
+        is_loading = tested.members[hypothesis][0].kind == "loading"
+        shifts = _split(model, scan.releases.values[hypothesis], hypothesis)[1] * model.logits_per_unit
+        if shifts.any() and not (is_loading and hypothesis in scan.releases.trouble):
+            candidates.append((hypothesis, is_loading))
+        if not is_loading and np.abs(shifts).max() > _FAR_OUT:
+            far_items.add(tested.item[hypothesis])
+    return [
+        hypothesis for hypothesis, is_loading in candidates if not (is_loading and tested.item[hypothesis] in far_items)
+    ]
+
+
 def _most_freed(model: "Model") -> int:
     """A minority of the items that groups share, or one of two."""
     n_shared = int((model.usable.sum(axis=0) > 1).sum())
@@ -66,7 +79,7 @@ def _most_freed(model: "Model") -> int:
 
 
 def _one_at_a_time(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dict[int, float]]:
-    """The values, and each freed parameter's statistic. With two groups, one gross bias can make clean items look so."""
+    """The values, and each freed parameter's statistic. Of two groups, one gross bias makes clean items look so."""
     tested = model.hypotheses()
     candidates = candidates[:_MOST_CANDIDATES]
     freed: list[int] = []
