@@ -227,3 +227,13 @@ def test_a_further_factor_on_most_indicators_is_not_put_on_the_rest(bias, flagge
     groups[1][:, 7:] += bias
     weighing = stepwise.weigh(LinearModel(responses(*groups), Specification(10, "linear")))
     assert np.flatnonzero(weighing.evidence[:10] > 0.5).tolist() == flagged
+
+
+def test_biased_loadings_do_not_pass_for_indicators_that_hang_together():
+    rng = np.random.default_rng(0)
+    loadings = np.full((2, 10), 0.7)
+    loadings[1, :3] = 1.3
+    groups = [own * rng.normal(size=(4000, 1)) + 0.7 * rng.normal(size=(4000, 10)) for own in loadings * [[1], [0.6]]]
+    weighing = stepwise.weigh(LinearModel(responses(*groups), Specification(10, "linear")))
+    assert not weighing.swept.baseline.is_widened
+    assert np.flatnonzero(weighing.evidence > 0.5).tolist() == [10, 11, 12]

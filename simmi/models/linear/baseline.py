@@ -5,7 +5,6 @@ Such indicators bend M0's loadings. When the groups' means differ, bent loadings
 
 import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +31,7 @@ _LOADING_PRECISION = 4.0  # round 0
 _VARIANCE_PRECISION = 8.0  # round the reference group's 1
 
 _MOST_SEARCHES = 8  # for sets; each costs a fit
+_UNTYING_STEPS = 3  # of Newton's method; a search needs no exact fit
 _LOOKS_BIASED = 0.01  # a p-value
 
 # It is reported if it is this many standard errors from 0, and large enough to mention.
@@ -54,7 +54,8 @@ def linear_baseline(model: LinearModel) -> Baseline:
     if model.spec.n_items < _FEWEST_ITEMS:
         plain.unchecked = "there are too few items"
         return plain
-    hinted = dependent_sets(_pair_statistics(model, m0, squares), equal_loadings=False)
+    # M0's own residuals are at hand, and spare most data sets the closer look.
+    hinted = _hinted_sets(model, m0, squares) and plain.sets_left()
     if not hinted:
         return plain
 
@@ -83,7 +84,7 @@ def _grown(model: LinearModel, hinted: Testlets) -> "WidenedLinearBaseline | Non
         for members in sorted(set(sets) - set(earlier)):
             widened = _or_the_rest(widened, members)
         sets = widened.sets
-        hinted = dependent_sets(_pair_statistics(model, *widened.wide_at_start), equal_loadings=False)
+        hinted = widened.sets_left()
     return widened
 
 
@@ -143,8 +144,8 @@ def _squares(model: LinearModel, near: Curvature) -> _Squares:
     return _Squares(products, pairs)
 
 
-def _pair_statistics(model: LinearModel, near: Curvature, squares: _Squares) -> np.ndarray:
-    """(items, items): the z of the score for each residual covariance, keyed with the traits.
+def _hinted_sets(model: LinearModel, near: Curvature, squares: _Squares) -> Testlets:
+    """The sets that hang together, by the z of the score for each residual covariance, keyed with the traits.
 
     That score is the sum over people of u_i u_j - P_ij, where u is the gradient by the intercepts and P their
     information.
@@ -154,7 +155,7 @@ def _pair_statistics(model: LinearModel, near: Curvature, squares: _Squares) -> 
     signs = _keying_signs(model)
     z = scores * signs * signs[:, None] / np.sqrt(squares.pairs + 1.0)  # a few people with both scores prove nothing
     np.fill_diagonal(z, -np.inf)
-    return z
+    return dependent_sets(z, equal_loadings=False)
 
 
 def _keying_signs(model: LinearModel) -> np.ndarray:
@@ -206,6 +207,29 @@ class LinearBaseline(Baseline):
 
     def likelihood(self, values: np.ndarray) -> Nearby:
         return self.with_variances(self.model.curvature(values, quick=True))
+
+    def sets_left(self) -> Testlets:
+        """Those that still hang together when each group has its own items, since biased loadings can imitate a set."""
+        links = self._links()
+        free = np.setdiff1d(np.flatnonzero((self.slots != FIXED).any(axis=0)), links)
+        near = self.start
+        for _ in range(_UNTYING_STEPS):
+            information = near.information[:, free[:, None], free] + _RIDGE * np.eye(len(free))
+            values = near.values.copy()
+            values[:, free] += np.linalg.solve(information, near.gradient[:, free, None])[..., 0]
+            trial = self.likelihood(values)
+            if not trial.loglik > near.loglik:
+                break
+            near = trial
+        return _hinted_sets(self.model, *self._summed_at(near.values))
+
+    def _links(self) -> np.ndarray:
+        """The positions of the factors' means and variances."""
+        return np.append(self.model.table.means, self.model.table.spreads.diagonal())
+
+    def _summed_at(self, values: np.ndarray) -> tuple[Curvature, _Squares]:
+        near = self.model.curvature(values, quick=True)
+        return near, _squares(self.model, near)
 
     def reference_sd(self, values: np.ndarray, factor: int) -> float:
         return 1.0
@@ -285,13 +309,16 @@ class WidenedLinearBaseline(LinearBaseline):
         step, _, df, _ = np.linalg.lstsq(information, scores, rcond=_RIDGE)
         return float(chdtrc(df, scores @ step))
 
-    @cached_property
-    def wide_at_start(self) -> tuple[Curvature, _Squares]:
-        near = self.wide.curvature(self._as_wide(self.start.values), quick=True)
+    def _links(self) -> np.ndarray:
+        return np.append(super()._links(), self.variances)
+
+    def _summed_at(self, values: np.ndarray) -> tuple[Curvature, _Squares]:
+        """By the positions of the wide model."""
+        near = self.wide.curvature(self._as_wide(values), quick=True)
         return near, _squares(self.wide, near)
 
     def take_sandwich_variances(self) -> None:
-        self.variance_ratios = _variance_ratios(self.wide, *self.wide_at_start)[:, self.in_wide]
+        self.variance_ratios = _variance_ratios(self.wide, *self._summed_at(self.start.values))[:, self.in_wide]
         self.start = self.start._replace(score_variances=self.start.score_variances * self.variance_ratios)
 
     def likelihood(self, values: np.ndarray) -> Nearby:
