@@ -2,8 +2,9 @@
 
     python benchmarks/accuracy.py [data sets]
 
-Designs are drawn at random and many are hostile: tiny or huge samples, steep and reversed items, guessing,
-skew, missing answers and large DIF. Releases at a boundary are left out; they have no finite maximum.
+Binary and ordered designs are drawn at random, and many are hostile: tiny or huge samples, steep and reversed items,
+guessing, rare and empty categories, skew, missing answers and large DIF. Releases at a boundary are left out; they
+have no finite maximum.
 """
 
 import sys
@@ -13,8 +14,11 @@ import numpy as np
 import simmi
 from simmi.kernels.fitting.optimiser import maximise
 from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.empty_categories import at_limits
+from simmi.models.categorical.ordered import OrderedModel
 from simmi.models.categorical.quadrature import rule_for
 from simmi.models.core.hypotheses import NO_EXTRAS
+from simmi.models.core.model import ONE_MODEL, with_extras
 from simmi.simulation.generating.generator import Generator
 
 STEP_DIVISOR = 1.8  # the careful grid is this much finer,
@@ -51,13 +55,32 @@ def random_design(rng):
     return {"test": test, "sample": sample, "dif": dif, "missing": {"rate": pick([0, 0, 0, 0.1, 0.4])}}
 
 
+def random_ordered_design(rng):
+    design = random_design(rng)
+    test = design["test"]
+    test["items"] = min(test["items"], 30)
+    most = rng.choice([3, 4, 5, 5, 7, 12])
+    is_mixed = rng.random() < 0.3
+    test["categories"] = [most, *rng.integers(2 if is_mixed else most, most + 1, test["items"] - 1)]
+    test["ordered"] = rng.choice(["graded", "gpcm"]) if test["link"] == "logit" else "graded"
+    del test["guessing"]
+    design["sample"]["n"] = min(design["sample"]["n"], 10_000)
+    design["dif"]["count"] = min(design["dif"]["count"], test["items"] // 3)
+    return design
+
+
 def careful_loglik(model, values, extras):
     """The maximum of M0 plus `extras`, from these values."""
     step, steepest = model.integration.demand(values)
     problem = model.integration.on(rule_for(1, step / STEP_DIVISOR, RADIUS), steepest)
     guide = model.m0.nearby.information
-    bounds = np.array([0, len(extras)])
-    _, loglik, _ = maximise(problem, values, guide, model.slots, model.n_parameters, extras, bounds, CAREFUL_TOLERANCE)
+    slots = with_extras(model.slots, extras)
+    if model.empty_categories:
+        values, slots = at_limits(values, slots, model.table, model.family, model.category_counts)
+        guide = model.curvature(values).information
+    _, loglik, _ = maximise(
+        problem, values, guide, slots, int(slots.max()) + 1, NO_EXTRAS, ONE_MODEL, CAREFUL_TOLERANCE
+    )
     return loglik[0]
 
 
@@ -65,7 +88,8 @@ def errors_in(design):
     """The error of each statistic that has a finite maximum, in one data set."""
     cell = simmi.Scenario.read(design).cells[0]
     data, _ = Generator(cell)(1)
-    model = BinaryModel(data.answering(), cell.settings.spec)
+    spec = cell.settings.spec
+    model = (BinaryModel if spec.family.is_binary else OrderedModel)(data.answering(), spec)
     if model.m0_attempt.trouble:
         return
     scan = model.scan()
@@ -78,12 +102,17 @@ def errors_in(design):
             yield abs(scan.statistic[hypothesis] - 2 * gain)
 
 
-if __name__ == "__main__":
+def measure(kind, draw_design, n_data_sets):
     rng = np.random.default_rng(7)
-    n_data_sets = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    errors = np.array([error for _ in range(n_data_sets) for error in errors_in(random_design(rng))])
+    errors = np.array([error for _ in range(n_data_sets) for error in errors_in(draw_design(rng))])
     print(
-        f"{len(errors):,} statistics from {n_data_sets} data sets: median error {np.median(errors):.1e}, "
+        f"{kind}: {len(errors):,} statistics from {n_data_sets} data sets: median error {np.median(errors):.1e}, "
         f"99.9% under {np.quantile(errors, 0.999):.1e}, largest {errors.max():.1e}; "
         f"{(errors > PROMISED_ERROR).sum()} over {PROMISED_ERROR}"
     )
+
+
+if __name__ == "__main__":
+    n_data_sets = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    measure("Binary", random_design, n_data_sets)
+    measure("Ordered", random_ordered_design, n_data_sets)

@@ -24,20 +24,22 @@ import simmi
 
 
 class Benchmark(NamedTuple):
-    items: int
+    name: str  # of its scenario: the number of binary items, or "graded"
     replications: int  # for simmi, in each round
     data_sets: int  # for the peer, over all rounds
     goal: int  # times faster
+    mirt_model: str = "2PL"
 
     @property
     def scenario(self) -> Path:
-        return Path(__file__).with_name(f"bench-{self.items}.toml")
+        return Path(__file__).with_name(f"bench-{self.name}.toml")
 
 
 BENCHMARKS = [
-    Benchmark(items=9, replications=20_000, data_sets=12, goal=2000),
-    Benchmark(items=20, replications=4000, data_sets=6, goal=600),
-    Benchmark(items=40, replications=1000, data_sets=3, goal=400),
+    Benchmark("9", replications=20_000, data_sets=12, goal=3000),
+    Benchmark("20", replications=4000, data_sets=6, goal=1500),
+    Benchmark("40", replications=1000, data_sets=3, goal=800),
+    Benchmark("graded", replications=2000, data_sets=3, goal=3000, mirt_model="GRM"),
 ]
 ROUNDS = 3  # the two take turns, so that both meet the same state of the machine
 # It prints the seconds for M0 and every release, scaled up from three items' releases.
@@ -48,7 +50,8 @@ items <- data[-1]
 timed <- function(code) system.time(suppressMessages(code))[["elapsed"]]
 m0 <- timed(fit <- multipleGroup(items, 1, factor(data$group), verbose = FALSE,
                                  invariance = c(names(items), "free_means", "free_var")))
-three <- timed(for (p in c("a1", "d")) DIF(fit, p, scheme = "drop", items2test = 1:3, verbose = FALSE))
+intercepts <- grep("^d", colnames(coef(fit)[[1]][[1]]), value = TRUE)
+three <- timed(for (p in list("a1", intercepts)) DIF(fit, p, scheme = "drop", items2test = 1:3, verbose = FALSE))
 cat(m0 + three * ncol(items) / 3)
 """
 
@@ -62,13 +65,13 @@ def time_simmi(scenario: Path, replications: int) -> float:
         return (time.perf_counter() - started) / replications
 
 
-def time_mirt(scenario: Path, replication: int) -> float:
-    data = simmi.generate(scenario, replication=replication)
+def time_mirt(benchmark: Benchmark, replication: int) -> float:
+    data = simmi.generate(benchmark.scenario, replication=replication)
     answers = data.drop(columns="group").to_numpy(int)
     groups = (data["group"] != "g1").to_numpy(int)
     started = time.perf_counter()
     for family in ("discrimination", "intercepts"):
-        multigroup_dif(answers, groups, parameters=(family,))
+        multigroup_dif(answers, groups, model=benchmark.mirt_model, parameters=(family,))
     return time.perf_counter() - started
 
 
@@ -87,19 +90,19 @@ def measured_row(benchmark: Benchmark) -> list[str]:
     scenario = benchmark.scenario
     # Neither is timed on its first use.
     time_simmi(scenario, replications=20)
-    time_mirt(scenario, replication=1)
+    time_mirt(benchmark, replication=1)
 
     simmi_times = []
     mirt_times = []
     data_sets = range(1, benchmark.data_sets + 1)
     for turn in range(ROUNDS):
         simmi_times.append(time_simmi(scenario, benchmark.replications))
-        mirt_times += [time_mirt(scenario, replication) for replication in data_sets[turn::ROUNDS]]
+        mirt_times += [time_mirt(benchmark, replication) for replication in data_sets[turn::ROUNDS]]
     simmi_time = statistics.mean(simmi_times)
     mirt_time = statistics.mean(mirt_times)
     r_time = time_r_mirt(scenario)
     return [
-        str(benchmark.items),
+        benchmark.name,
         f"{simmi_time * 1e3:.3f} ms",
         f"{mirt_time:.2f} s",
         f"{mirt_time / simmi_time:,.0f}",

@@ -104,8 +104,6 @@ def test_a_simulation(tmp_path):
 
 
 def test_what_is_for_binary_items_is_refused():
-    with pytest.raises(simmi.InputError, match="mantel-haenszel is for binary items"):
-        cell_of(analysis__methods=["mantel-haenszel"], **DESIGN)
     with pytest.raises(simmi.InputError, match=r'test\.guessing: it needs test\.indicators = "binary"'):
         cell_of(test__guessing=0.2, **DESIGN)
 

@@ -12,11 +12,11 @@ from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.methods.adjustment import adjusted
 
 SIMULATED = sorted(path.name for path in (HERE / "reference").glob("sim_*"))
-REAL = ["fims_4groups", "math_exam", "msatb", "spisa_economy", "verbal_aggression"]
+REAL = ["bfi_neuroticism", "fims_4groups", "math_exam", "msatb", "spisa_economy", "verbal_aggression"]
 LINEAR = sorted((HERE / "published/linear").iterdir())
 
 
-def binary_tolerance(path):
+def tolerance(path):
     """Ten or more times the disagreement between two independent fits in R."""
     if ".se." in path:
         return {"rel": 5e-3}
@@ -26,7 +26,7 @@ def binary_tolerance(path):
 
 
 @pytest.mark.parametrize("case", SIMULATED + REAL)
-def test_binary_case(case, capsys, tmp_path):
+def test_reference_case(case, capsys, tmp_path):
     folder = HERE / "reference" / case if case in SIMULATED else shared(f"reference/{case}")
     expected = json.loads((folder / "expected.json").read_text())
     model = expected["model"]
@@ -34,6 +34,14 @@ def test_binary_case(case, capsys, tmp_path):
     for f in range(model["n_factors"]) if model["n_factors"] > 1 else ():
         members = [item for item, own in zip(expected["items"], model["item_factor"]) if own == f]
         options += ["--factor", f"f{f}={','.join(members)}"]
+    if model.get("guessing"):
+        options += ["--guessing", model["guessing"]]
+    for testlet in sorted(set(model.get("item_testlet") or ())):
+        members = [item for item, own in zip(expected["items"], model["item_testlet"]) if own == testlet]
+        options += ["--testlet", ",".join(members)]
+    scores = expected.pop("scores", None)
+    if scores:
+        options += ["--scores", tmp_path / "scores.csv"]
     # simmi sorts the focal groups, so their labels are made to sort in the case's order.
     labels = {group: f"{g}-{group}" if g else group for g, group in enumerate(expected["groups"])}
     source = folder / "data.csv"
@@ -42,7 +50,12 @@ def test_binary_case(case, capsys, tmp_path):
         expected["groups"] = list(labels.values())
     found = cli_json(capsys, "analyze", source, "--group", "group", *options)
     about_the_case = ("case", "description", "source", "licence", "software", "generating", "numerics")
-    assert_agrees(found, {key: value for key, value in expected.items() if key not in about_the_case}, binary_tolerance)
+    assert_agrees(found, {key: value for key, value in expected.items() if key not in about_the_case}, tolerance)
+    if scores:
+        written = pd.read_csv(tmp_path / "scores.csv")
+        for name, values in scores.items():
+            under_m0 = written.filter(regex=f"^{name}_m0").head(len(values)).squeeze()
+            np.testing.assert_allclose(under_m0, values, atol=2e-3)
 
 
 def test_order_of_rows_and_columns_changes_nothing():

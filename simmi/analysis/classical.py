@@ -1,4 +1,4 @@
-"""The paper's steps beside the scan, for binary items: WLSMV in each group, and Mantel-Haenszel odds ratios."""
+"""The paper's steps beside the scan: WLSMV in each group, and binary items' Mantel-Haenszel odds ratios."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from scipy.special import chdtrc, ndtri
 from simmi.analysis.fits import own_loadings
 from simmi.errors import NoSolution
 from simmi.kernels.classical.matching import mantel_haenszel
-from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.orientation import signs_to_follow
 from simmi.models.diagnostics.wlsmv import fit_wlsmv
 
@@ -20,14 +20,14 @@ _LARGE_DELTA = 1.5
 _ETS_LEVEL = 0.05
 
 
-def wlsmv_by_group(model: BinaryModel) -> list[dict[str, Any]]:
+def wlsmv_by_group(model: CategoricalModel) -> list[dict[str, Any]]:
     """The `single_group_wls` that users read."""
     patterns = model.patterns_with(np.zeros(model.spec.n_items, bool))
     fits = []
     for group, (label, size) in enumerate(zip(model.data.groups, model.data.sizes)):
         fit: dict[str, Any] = {"group": label, "n": size, "failure": None}
         try:
-            fit |= fit_wlsmv(*patterns.of_group(group), model.spec.loads)
+            fit |= fit_wlsmv(*patterns.of_group(group), model.spec)
         except NoSolution as failure:
             fit["failure"] = str(failure)
         else:
@@ -39,7 +39,7 @@ def wlsmv_by_group(model: BinaryModel) -> list[dict[str, Any]]:
     return fits
 
 
-def mantel_haenszel_table(model: BinaryModel) -> pd.DataFrame:
+def mantel_haenszel_table(model: CategoricalModel) -> pd.DataFrame:
     """Each focal group against the reference. An odds ratio above 1 favours the focal group."""
     answers, counts, segments = model.patterns_with(model.reversed)
     tables = []

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from simmi.analysis import classical
+from simmi.analysis.fits import empty_categories
 from simmi.errors import NoSolution
-from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
 from simmi.models.diagnostics import overall_fit
 from simmi.models.linear.ladder import fit_indices, rung
@@ -32,8 +33,9 @@ def companions(model: Model) -> Companions:
 
 
 @companions.register
-def _binary_companions(model: BinaryModel) -> Companions:
-    return Companions(classical.wlsmv_by_group(model), classical.mantel_haenszel_table(model))
+def _categorical_companions(model: CategoricalModel) -> Companions:
+    odds_ratios = classical.mantel_haenszel_table(model) if max(model.spec.item_categories) == 2 else pd.DataFrame()
+    return Companions(classical.wlsmv_by_group(model), odds_ratios)
 
 
 @companions.register
@@ -49,7 +51,7 @@ def fit_of_m0(model: Model) -> dict[str, Any]:
 
 
 @fit_of_m0.register
-def _binary_fit(model: BinaryModel) -> dict[str, Any]:
+def _categorical_fit(model: CategoricalModel) -> dict[str, Any]:
     g_squared = None if model.held_items else overall_fit.g_squared(model)
     m2: dict[str, Any]
     try:
@@ -60,6 +62,7 @@ def _binary_fit(model: BinaryModel) -> dict[str, Any]:
         "fit": g_squared._asdict() if g_squared else None,
         "m2": m2,
         "integration_error": model.integration_error(),
+        "empty_categories": empty_categories(model),
     }
 
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from simmi.models.categorical.estimates import parameter_covariance, standard_errors
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
 from simmi.models.core.solutions import Solution
+from simmi.models.families.categorical import CERTAIN
 
 _LATENT = ("latent_means", "latent_covariances")
 _BY_THRESHOLD = ("thresholds", "difficulties")
@@ -35,9 +37,33 @@ def describe(model: Model, solution: Solution) -> Described:
         by_item[:, ~model.usable.any(axis=0)] = np.nan
         return by_item
 
-    quantities = model.quantities(values)
+    quantities = without_limits(model, model.quantities(values))
     estimates = {name: array if name in _NOT_OF_ITEMS else blanked(array) for name, array in quantities.items()}
-    return Described(solution, covariance, estimates, {name: errors_of(name) for name in estimates})
+    errors = {name: np.where(np.isnan(array), np.nan, errors_of(name)) for name, array in estimates.items()}
+    return Described(solution, covariance, estimates, errors)
+
+
+def without_limits(model: Model, quantities: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """With NaN for the thresholds that stand for infinite ones, beside a category that is empty in a group."""
+    if not isinstance(model, CategoricalModel) or not model.empty_categories:
+        return quantities
+    is_infinite = np.abs(quantities["thresholds"]) > CERTAIN / 2
+    return quantities | {name: np.where(is_infinite, np.nan, quantities[name]) for name in _BY_THRESHOLD}
+
+
+def empty_categories(model: CategoricalModel) -> list[dict[str, object]]:
+    """Each ordered item's categories that nobody chose in a `group`; or in any, if that is None."""
+    data = model.data
+    rows: list[dict[str, object]] = [
+        {"item": data.items[item], "category": data.code_of(item, category), "group": data.groups[group]}
+        for group, item, category in model.empty_categories
+    ]
+    given = model.given_data
+    if given.categories != data.categories:
+        for item, n_categories in enumerate(given.categories):
+            unused = np.setdiff1d(np.arange(n_categories), given.scores[item]).tolist()
+            rows += [{"item": data.items[item], "category": given.code_of(item, one), "group": None} for one in unused]
+    return rows
 
 
 def own_loadings(loadings: np.ndarray, loads: np.ndarray) -> np.ndarray:

@@ -45,8 +45,8 @@ def selection_model(model: Model, curves: Curves) -> SelectionModel:
 
 
 def selection(model: Model, curves: Curves) -> pd.DataFrame:
-    """With and without the bias. Empty unless there is one factor, and one threshold for each item."""
-    if model.spec.n_factors > 1 or max(model.spec.threshold_counts) > 1:
+    """With and without the bias. Empty unless there is one factor, and no testlet."""
+    if model.spec.n_factors > 1 or model.spec.testlets:
         return pd.DataFrame()
     test = selection_model(model, curves)
     versions = {"as fitted": test, "bias removed": test.without_bias()}

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from simmi.analysis.fits import without_limits
+from simmi.errors import listing
 from simmi.methods.adjustment import adjusted
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
 from simmi.models.core.solutions import Scan
 
@@ -51,6 +54,9 @@ def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: Mappin
 def _notes(model: Model, scan: Scan | None) -> list[str | None]:
     tested = model.hypotheses()
     notes = [None if df else f"untestable: {model.why_untestable(item)}" for item, df in zip(tested.item, tested.df)]
+    if isinstance(model, CategoricalModel):
+        for item, note in _empty_category_notes(model).items():
+            notes[tested.of_threshold(item)] = notes[tested.of_threshold(item)] or note
     if scan:
         for hypothesis, trouble in scan.releases.trouble.items():
             outcome = "failed" if np.isnan(scan.statistic[hypothesis]) else "boundary"
@@ -58,15 +64,26 @@ def _notes(model: Model, scan: Scan | None) -> list[str | None]:
     return notes
 
 
+def _empty_category_notes(model: CategoricalModel) -> dict[int, str]:
+    """By item."""
+    data = model.data
+    places: dict[int, list[str]] = {}
+    for group, item, category in model.empty_categories:
+        places.setdefault(item, []).append(f"{data.code_of(item, category)} in group {data.groups[group]}")
+    return {item: f"boundary: nobody answered {listing(of_item)}" for item, of_item in places.items()}
+
+
 def _freed_estimates(model: Model, scan: Scan) -> list[np.ndarray]:
     """Each release's freed parameter by group, with NaN where a group has no say in it."""
     tested = model.hypotheses()
     releases = model.release(tested.extras, tested.bounds, _ESTIMATES_SHARE * model.tolerance)
-    quantities = model.quantities(releases.values)
+    quantities = without_limits(model, model.quantities(releases.values))
     estimates = []
     for hypothesis, (item, kind, factor) in enumerate(model.spec.parameters):
         of_item = quantities[f"{kind}s"][hypothesis, :, item]
         by_group = (of_item[:, factor] if kind == "loading" else of_item).copy()
+        if by_group.ndim > 1:  # an ordered item's thresholds
+            by_group = by_group[:, : model.spec.threshold_counts[item]]
         by_group[~model.usable[:, item] | np.isnan(scan.statistic[hypothesis])] = np.nan
         estimates.append(by_group)
     return estimates

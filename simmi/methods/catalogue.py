@@ -43,7 +43,7 @@ _MATCHED = _ADJUSTMENTS | _PURIFICATION  # and of one that matches on a score
 class _Entry(NamedTuple):
     module: str  # in this folder
     options: dict[str, _Setting]
-    needs: str = ""  # "binary", "criterion" or "anchors"
+    needs: str = ""  # "categorical", "criterion" or "anchors"
     call: tuple[str, ...] = ("decide",)  # the function, and its leading arguments
     adjustment: str = "bh"
     revision: int = 1
@@ -59,10 +59,10 @@ _CATALOGUE = {
     "raykov": _Entry("raykov", _FITTED),
     "stepwise": _Entry("stepwise", _JOINT, revision=2),
     "anchored": _Entry("anchored", _FITTED, "anchors"),
-    "wald2": _Entry("wald2", _FITTED, "binary"),
-    "robust": _Entry("robust", _FITTED, "binary"),
-    "mantel-haenszel": _Entry("mantel_haenszel", _MATCHED, "binary"),
-    "logistic": _Entry("logistic", _MATCHED | _EFFECTS, "binary"),
+    "wald2": _Entry("wald2", _FITTED, "categorical"),
+    "robust": _Entry("robust", _FITTED, "categorical"),
+    "mantel-haenszel": _Entry("mantel_haenszel", _MATCHED, "categorical"),
+    "logistic": _Entry("logistic", _MATCHED | _EFFECTS, "categorical"),
     "regression": _millsap("regression_test", "slopes_and_intercepts"),
     "regression-slopes": _millsap("regression_test", "slopes"),
     "regression-intercepts": _millsap("regression_test", "intercepts_given_slopes"),
@@ -136,8 +136,10 @@ def method_named(
 
 def _check_suits(base: str, spec: Specification, anchors: tuple[int, ...], criterion: bool) -> None:
     needs = _CATALOGUE[base].needs
-    if needs == "binary" and not spec.family.is_binary:
-        raise InputError(f"{base} is for binary items; the {spec.model} model has raykov, stepwise and anchored")
+    if needs == "categorical" and spec.family.is_continuous:
+        raise InputError(
+            f"{base} is for binary and ordered items; the {spec.model} model has raykov, stepwise and anchored"
+        )
     if needs == "criterion" and not criterion:
         raise InputError(f"{base} needs a criterion: set test.criterion in a scenario, or use simmi prediction")
     if needs != "criterion" and spec.n_items < _FEWEST_ITEMS:

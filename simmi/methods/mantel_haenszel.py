@@ -1,10 +1,24 @@
-"""The Mantel-Haenszel test, generalised to several groups, without a continuity correction."""
+"""The Mantel-Haenszel test, generalised to several groups, without a continuity correction.
 
+Ordered items get Mantel's test of mean scores.
+"""
+
+import numpy as np
+
+from simmi.data.responses import Patterns
 from simmi.kernels.classical.matching import mantel_haenszel
+from simmi.kernels.classical.ordered_matching import mantel
 from simmi.methods.purification import matched_verdict
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.model import CategoricalModel
 
 
-def decide(model: BinaryModel, options: Options) -> Verdict:
-    return matched_verdict(model, options, lambda patterns, anchors: mantel_haenszel(*patterns, anchors))
+def decide(model: CategoricalModel, options: Options) -> Verdict:
+    categories = model.spec.item_categories
+
+    def test(patterns: Patterns, anchors: np.ndarray) -> np.ndarray:
+        if max(categories) > 2:
+            return mantel(*patterns, anchors, np.array(categories))
+        return mantel_haenszel(*patterns, anchors)
+
+    return matched_verdict(model, options, test)

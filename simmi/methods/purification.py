@@ -8,7 +8,7 @@ from simmi.data.responses import Patterns
 from simmi.errors import NoSolution
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict
-from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.model import CategoricalModel
 
 _MOST_PASSES = 10
 _FEWEST_ANCHORS = 2
@@ -17,7 +17,7 @@ _FEWEST_ANCHORS = 2
 MatchedTest = Callable[[Patterns, np.ndarray], np.ndarray]
 
 
-def matched_verdict(model: BinaryModel, options: Options, test: MatchedTest) -> Verdict:
+def matched_verdict(model: CategoricalModel, options: Options, test: MatchedTest) -> Verdict:
     """Purification drops items significant before adjustment, until a set of anchors comes round again."""
     common = model.answered.min(axis=0) > 0  # scores on different items would not match like with like
     if np.count_nonzero(common) < _FEWEST_ANCHORS:

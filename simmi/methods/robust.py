@@ -12,7 +12,7 @@ from simmi.errors import NoSolution
 from simmi.kernels.classical.linking import bisquare_residuals
 from simmi.methods.verdict import Options, Verdict
 from simmi.methods.wald import compare
-from simmi.models.categorical.binary import BinaryModel
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.separate import ItemFit, separate_fits
 
 _AGREEING = 2.5  # standard errors from the robust line
@@ -31,7 +31,7 @@ class _Link(NamedTuple):
     scale: _Scale  # when it is finished
 
 
-def decide(model: BinaryModel, options: Options) -> Verdict:
+def decide(model: CategoricalModel, options: Options) -> Verdict:
     reference, *focal = separate_fits(model)
     links = [_link(reference, fit) for fit in focal]
     fits = [reference, *(link.fit for link in links)]

@@ -8,12 +8,12 @@ import numpy as np
 
 from simmi.methods.verdict import Options, Verdict
 from simmi.methods.wald import compare
-from simmi.models.categorical.binary import BinaryModel
 from simmi.models.categorical.estimates import standardised
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.separate import separate_fits, signs_in_common
 
 
-def decide(model: BinaryModel, options: Options) -> Verdict:
+def decide(model: CategoricalModel, options: Options) -> Verdict:
     values = model.m0.values
     m0 = standardised(values, model.table, signs_in_common(model, model.table.split(values[0]).loadings))
     sds = np.sqrt(m0.covariances.diagonal(axis1=1, axis2=2))

@@ -77,7 +77,7 @@ class NormalScore:
 
 
 class SumScore:
-    """With binary items, the score's exact distribution at each node of the trait."""
+    """With binary or ordered items, the score's exact distribution at each node of the trait."""
 
     def __init__(self, model: SelectionModel) -> None:
         self.scores, self.chances = _score_distribution(model)
@@ -129,18 +129,18 @@ def _score_distribution(model: SelectionModel) -> tuple[np.ndarray, np.ndarray]:
     chances = np.ones((1, *traits.shape))
     for item in np.flatnonzero(model.item_weights).tolist():
         predictor = curves.loadings[:, item] * traits - curves.thresholds[:, item, None]
-        and_right = chances * curves.expected(item, predictor)
-        and_wrong = chances - and_right
+        by_category = np.array([curves.chances(item, row, group) for group, row in enumerate(predictor)])
+        points = model.item_weights[item] * np.arange(by_category.shape[-1])
 
-        reachable = np.append(scores, scores + model.item_weights[item]).round(_SCORE_DECIMALS)
+        reachable = (points[:, None] + scores).round(_SCORE_DECIMALS)
         scores, places = np.unique(reachable, return_inverse=True)
         if len(scores) > _MOST_SCORES:
             raise InputError(f"the item weights give over {_MOST_SCORES:,} distinct scores; round them")
 
-        places_if_wrong, places_if_right = places.reshape(2, -1)
+        before = chances
         chances = np.zeros((len(scores), *traits.shape))
-        chances[places_if_wrong] = and_wrong
-        chances[places_if_right] += and_right
+        for category, places_after in enumerate(places.reshape(reachable.shape)):
+            chances[places_after] += before * by_category[..., category]
     return scores, chances
 
 

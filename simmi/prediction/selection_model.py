@@ -44,6 +44,7 @@ class SelectionModel:
             thresholds=_as_in_reference(curves.thresholds),
             loadings=_as_in_reference(curves.loadings),
             noise=None if curves.noise is None else _as_in_reference(curves.noise),
+            steps=None if curves.steps is None else _as_in_reference(curves.steps),
         )
         return replace(self, curves=unbiased)
 

@@ -21,10 +21,10 @@ SCORE_ALONE = 0
 GROUP_INTERCEPTS = 1
 GROUP_INTERCEPTS_AND_SLOPES = 2
 
-_MOST_STEPS = 200  # under separation each step gains a constant share of what is left, so this is ample
-_ROUNDING = 1e-9  # a smaller fall in the log-likelihood is no fall
-_ALIASED_SHARE = 1e-9  # a coefficient with less than this share of its information to itself does not exist
-_SETTLED = 1e-7  # twice the gain that the next step promises
+MOST_STEPS = 200  # under separation each step gains a constant share of what is left, so this is ample
+ROUNDING = 1e-9  # a smaller fall in the log-likelihood is no fall
+ALIASED_SHARE = 1e-9  # a coefficient with less than this share of its information to itself does not exist
+SETTLED = 1e-7  # twice the gain that the next step promises
 
 
 @allocating
@@ -42,7 +42,7 @@ def logistic_fit(cells: np.ndarray, n_groups: int, terms: int, coefficients: np.
     trial = coefficients.copy()
     best = -np.inf
     rank = 0
-    for _ in range(_MOST_STEPS):
+    for _ in range(MOST_STEPS):
         for group in range(n_groups):
             trial[INTERCEPTS, group] = coefficients[INTERCEPTS, group] + step[group if own_intercepts else 0]
             trial[SLOPES, group] = coefficients[SLOPES, group] + step[n_intercepts + (group if own_slopes else 0)]
@@ -68,7 +68,7 @@ def logistic_fit(cells: np.ndarray, n_groups: int, terms: int, coefficients: np.
             information[intercept_at, intercept_at] += weight
             information[slope_at, intercept_at] += weight * score
             information[slope_at, slope_at] += weight * score * score
-        if loglik < best - _ROUNDING:
+        if loglik < best - ROUNDING:
             for i in range(size):
                 step[i] /= 2
             continue
@@ -78,11 +78,11 @@ def logistic_fit(cells: np.ndarray, n_groups: int, terms: int, coefficients: np.
             coefficients[SLOPES, group] = trial[SLOPES, group]
         at_start = best == -np.inf  # the rank is taken here, before separation can flatten the information
         for i in range(size):
-            pivot = border(inverse, i, information[i], _ALIASED_SHARE)
-            if at_start and pivot > _ALIASED_SHARE * information[i, i]:
+            pivot = border(inverse, i, information[i], ALIASED_SHARE)
+            if at_start and pivot > ALIASED_SHARE * information[i, i]:
                 rank += 1
         best = loglik
         decrement = multiply(inverse, size, gradient, step)
-        if decrement < _SETTLED:
+        if decrement < SETTLED:
             return best + decrement / 2, rank
     return np.nan, rank

@@ -29,7 +29,7 @@ from simmi.kernels.vectors.simd import keep_rolled
 STATISTIC = 0
 DF = 1
 P_VALUE = 2
-_TEST_ROWS = 3
+TEST_ROWS = 3
 # and Mantel-Haenszel's further rows, for the second group against the first.
 CORRECTED_STATISTIC = 3
 ODDS_RATIO = 4
@@ -107,7 +107,7 @@ def _add_excess(table: np.ndarray, sizes: np.ndarray, excess: np.ndarray, covari
 
 
 @allocating
-def _generalised_statistic(excess: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
+def generalised_statistic(excess: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
     """excess' inv(covariance) excess, and the covariance's rank (Landis, Heyman and Koch, 1978).
 
     A group is left out if its excess follows from those of the groups before it. That is so for the last,
@@ -176,7 +176,7 @@ def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarra
         excess = np.zeros(n_groups)
         covariance = np.zeros((n_groups, n_groups))
         _add_excess(table, sizes, excess, covariance)
-        statistic, df = _generalised_statistic(excess, covariance)
+        statistic, df = generalised_statistic(excess, covariance)
         results[DF, item] = df
         if df:
             results[STATISTIC, item] = statistic
@@ -224,7 +224,7 @@ def logistic_regression(
     n_items = answers.shape[1]
     n_groups = len(segments)
     strata, table = _strata(answers, anchors, n_groups)
-    results = np.full((_TEST_ROWS, n_items), np.nan)
+    results = np.full((TEST_ROWS, n_items), np.nan)
     cells = np.empty((len(table) * n_groups, CELL_COLUMNS))
     n_anchors = signed(0)
     for item in range(n_items):

@@ -47,13 +47,6 @@ class BinaryModel(CategoricalModel):
     def patterns(self) -> Patterns:
         return self.integration.patterns
 
-    def patterns_with(self, reversed_items: np.ndarray) -> Patterns:
-        """The data's patterns, with the answers to the marked items reversed."""
-        to_flip = reversed_items if self.recoded is None else reversed_items ^ self.recoded
-        if not np.count_nonzero(to_flip):
-            return self.patterns
-        return self.patterns._replace(answers=self.data.reverse_scored(self.patterns.answers, to_flip))
-
     @cached_property
     def reversed_by_answers(self) -> np.ndarray:
         if self.recoded is not None:
@@ -144,7 +137,6 @@ class BinaryModel(CategoricalModel):
         return binary_baseline(self)
 
     def integration_error(self) -> float | None:
-        """Where the nodes are not known to be fine enough, the most that other nodes change a statistic."""
         tested = self.hypotheses()
         problem = self.integration.second_opinion(self.m0.nearby.problem, self.m0.values)
         if problem is None or not len(tested.extras):

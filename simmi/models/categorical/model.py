@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from simmi.data.responses import MISSING, Responses
+from simmi.data.responses import MISSING, Patterns, Responses
 from simmi.kernels.ordered.margins import count_categories
 from simmi.models.categorical.empty_categories import at_limits, without_unused_categories
 from simmi.models.categorical.estimates import Estimates, factor_units, standardised
@@ -49,6 +49,7 @@ class CategoricalModel(Model):
         """Use `self.data` and `self.spec` after this: an ordered item keeps only the categories that somebody chose."""
         assert isinstance(spec.family, CategoricalFamily)
         self.family = spec.family
+        self.given_data = data
         if not self.family.is_binary:
             data = without_unused_categories(data)
             if spec.categories != data.categories:
@@ -92,6 +93,13 @@ class CategoricalModel(Model):
         return category if self.family.is_binary else self.data.code_of(item, category)
 
     # The answers.
+
+    def patterns_with(self, reversed_items: np.ndarray) -> Patterns:
+        """The data's patterns, with the answers to the marked items reversed."""
+        to_flip = reversed_items if self.recoded is None else reversed_items ^ self.recoded
+        if not np.count_nonzero(to_flip):
+            return self.patterns
+        return self.patterns._replace(answers=self.data.reverse_scored(self.patterns.answers, to_flip))
 
     @cached_property
     def category_counts(self) -> np.ndarray:
@@ -170,6 +178,16 @@ class CategoricalModel(Model):
         if self.recoded is None:
             return values
         return np.where(np.isin(self.table.item, np.flatnonzero(self.recoded)), -values, values)
+
+    def chances(self, predictors: np.ndarray) -> np.ndarray:
+        """(..., categories) from (..., thresholds) predictors, with any guessing."""
+        chances = self.family.probabilities(predictors, self.spec.link)
+        guessing = self.spec.guessing
+        return (1 - guessing) * chances + [0.0, guessing] if guessing else chances
+
+    def integration_error(self) -> float | None:
+        """Where the nodes are not known to be fine enough, the most that other nodes change a statistic."""
+        return None
 
     def trait_scores(self, values: np.ndarray) -> TraitScores:
         rule = ample_rule(self, values)

@@ -55,11 +55,7 @@ class Posteriors:
 
     def _log_chances(self, predictors: np.ndarray) -> np.ndarray:
         """(nodes, items, categories)."""
-        spec = self.model.spec
-        chances = self.model.family.probabilities(predictors, spec.link)
-        if spec.guessing:
-            chances = (1 - spec.guessing) * chances + [0.0, spec.guessing]
-        return np.log(np.maximum(chances, _LEAST_CHANCE))
+        return np.log(np.maximum(self.model.chances(predictors), _LEAST_CHANCE))
 
     @cached_property
     def by_predictor(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The binary model fitted in each group alone, for the methods that link groups afterwards."""
+"""The model fitted in each group alone, for the methods that link groups afterwards."""
 
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -8,8 +8,11 @@ import numpy as np
 from simmi.errors import NoSolution
 from simmi.models.categorical.binary import BinaryModel
 from simmi.models.categorical.estimates import jacobian, parameter_covariance, standardised
+from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.orientation import directions, signs_to_follow
 from simmi.models.core.parameter_table import ParameterTable
+
+_NO_SOURCE = -1
 
 
 class ItemFit(NamedTuple):
@@ -33,18 +36,18 @@ class ItemFit(NamedTuple):
         return ItemFit(estimates, change @ self.covariance @ change.T, table)
 
 
-_fits: WeakKeyDictionary[BinaryModel, list[ItemFit]] = WeakKeyDictionary()
+_fits: WeakKeyDictionary[CategoricalModel, list[ItemFit]] = WeakKeyDictionary()
 
 
-def separate_fits(model: BinaryModel) -> list[ItemFit]:
+def separate_fits(model: CategoricalModel) -> list[ItemFit]:
     """A fit for each group, with every factor pointing the same way in all."""
     if model not in _fits:
         _fits[model] = [_fit_group(model, group) for group in range(len(model.data.groups))]
     return _fits[model]
 
 
-def _fit_group(model: BinaryModel, group: int) -> ItemFit:
-    alone = BinaryModel(model.fitted_data.of_group(group), model.spec)
+def _fit_group(model: CategoricalModel, group: int) -> ItemFit:
+    alone = _alone(model, group)
     table = alone.table
     fit = alone.m0_attempt
     if fit.trouble:
@@ -63,10 +66,36 @@ def _fit_group(model: BinaryModel, group: int) -> ItemFit:
     is_usable = alone.usable[0, table.item[: len(estimates)]]
     derivatives = jacobian(item_values, fit.values, fit.slots)
     covariance = derivatives.T @ parameter_covariance(fit.nearby, fit.slots) @ derivatives
-    return ItemFit(np.where(is_usable, estimates, np.nan), covariance, table)
+    item_fit = ItemFit(np.where(is_usable, estimates, np.nan), covariance, table)
+    return item_fit if alone.spec == model.spec else _with_all_categories(item_fit, model, group)
 
 
-def signs_in_common(model: BinaryModel, loadings: np.ndarray) -> np.ndarray:
+def _alone(model: CategoricalModel, group: int) -> CategoricalModel:
+    if isinstance(model, BinaryModel):  # the plain model, on the answers as they are fitted
+        return BinaryModel(model.fitted_data.of_group(group), model.spec)
+    return type(model)(model.data.of_group(group), model.spec)
+
+
+def _with_all_categories(fit: ItemFit, model: CategoricalModel, group: int) -> ItemFit:
+    """The fit of a group that left some categories empty, at the whole sample's positions.
+
+    A threshold beside an empty category has no estimate. Nor has anything of a partial-credit item with a gap,
+    since without that category the others are scored differently.
+    """
+    table = model.table
+    sources = np.full(table.thresholds.size + table.loadings.size, _NO_SOURCE)
+    for item, counts in enumerate(model.category_counts[group]):
+        seen = np.flatnonzero(counts)
+        is_adjacent = np.diff(seen) == 1
+        if len(seen) > 1 and (is_adjacent.all() or model.spec.model != "gpcm"):
+            sources[table.thresholds_of(item)[seen[:-1][is_adjacent]]] = fit.table.thresholds_of(item)[is_adjacent]
+            sources[table.loadings[item]] = fit.table.loadings[item]
+    is_known = sources != _NO_SOURCE
+    covariance = fit.covariance[np.ix_(sources, sources)] * np.outer(is_known, is_known)
+    return ItemFit(np.where(is_known, fit.estimates[sources], np.nan), covariance, table)
+
+
+def signs_in_common(model: CategoricalModel, loadings: np.ndarray) -> np.ndarray:
     """What to multiply one group's factors by to follow the whole sample, whose majority may not be its own."""
     if model.recoded is not None:  # every item already points one way
         return directions(loadings)

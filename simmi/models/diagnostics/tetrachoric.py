@@ -12,16 +12,21 @@ from simmi.models.diagnostics.bivariate import both_below, density
 from simmi.models.diagnostics.gram import gram
 
 _HALVINGS = 45  # of the interval from -1 to 1, which leaves an error under 1e-13
-_EMPTY_CELL = 0.5  # people. An empty cell would give a correlation of 1 or -1; lavaan fills it in the same way.
+EMPTY_CELL = 0.5  # people. An empty cell would give a correlation of 1 or -1; lavaan fills it in the same way.
 
 
-class Tetrachorics(NamedTuple):
+class PairCorrelations(NamedTuple):
     """An entry for each pair of items that has a correlation."""
 
     first: np.ndarray  # the number of the pair's first item
     second: np.ndarray
     correlations: np.ndarray
     covariance: np.ndarray  # (pairs, pairs): the number of people times the correlations' covariance matrix
+
+    def only(self, kept: np.ndarray) -> "PairCorrelations":
+        """The pairs that are marked."""
+        covariance = self.covariance[np.ix_(kept, kept)]
+        return PairCorrelations(self.first[kept], self.second[kept], self.correlations[kept], covariance)
 
     def matrix(self, n_items: int, absent: float) -> np.ndarray:
         """The (items, items) correlation matrix, with `absent` for a pair that has none."""
@@ -43,12 +48,12 @@ class _PairTables(NamedTuple):
     both_right: np.ndarray
 
 
-def tetrachorics(right: np.ndarray, answered: np.ndarray, counts: np.ndarray) -> Tetrachorics:
+def tetrachorics(right: np.ndarray, answered: np.ndarray, counts: np.ndarray) -> PairCorrelations:
     """`right` and `answered` are (items, patterns) booleans, and `counts` the people with each pattern."""
     tables = _pair_tables(right, answered, counts)
     correlations = _correlations(tables)
     covariance = _covariance(tables, correlations, right, answered, counts)
-    return Tetrachorics(tables.first, tables.second, correlations, covariance)
+    return PairCorrelations(tables.first, tables.second, correlations, covariance)
 
 
 def _pair_tables(right: np.ndarray, answered: np.ndarray, counts: np.ndarray) -> _PairTables:
@@ -69,7 +74,7 @@ def _pair_tables(right: np.ndarray, answered: np.ndarray, counts: np.ndarray) ->
     # At fixed margins, a cell is empty when `both_right` is at either end of its range.
     fewest = np.maximum(0, first_right + second_right - people)
     most = np.minimum(first_right, second_right)
-    both_right = np.clip(both_right, fewest + _EMPTY_CELL, most - _EMPTY_CELL)
+    both_right = np.clip(both_right, fewest + EMPTY_CELL, most - EMPTY_CELL)
 
     both_vary = (first_right > 0) & (first_right < people) & (second_right > 0) & (second_right < people)
     people = people[both_vary]

@@ -1,4 +1,4 @@
-"""One group's factor model on tetrachoric correlations, by diagonally weighted least squares.
+"""One group's factor model on tetrachoric or polychoric correlations, by diagonally weighted least squares.
 
 The test is the scaled and shifted one (Asparouhov and Muthén, 2010) that Mplus calls WLSMV.
 """
@@ -11,8 +11,10 @@ from scipy.special import ndtri
 from simmi.data.responses import MISSING
 from simmi.errors import NoSolution
 from simmi.models.core.orientation import directions
+from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.fit_indices import chi_square_fit
-from simmi.models.diagnostics.tetrachoric import Tetrachorics, tetrachorics
+from simmi.models.diagnostics.polychoric import polychorics, shares_below
+from simmi.models.diagnostics.tetrachoric import PairCorrelations, tetrachorics
 
 MOST_ITEMS = 100  # the correlations' covariance matrix grows as the fourth power
 
@@ -42,22 +44,24 @@ class _Fit(NamedTuple):
     jacobian: np.ndarray  # of those, by each parameter
 
 
-def fit_wlsmv(answers: np.ndarray, counts: np.ndarray, loads: np.ndarray) -> dict[str, Any]:
+def fit_wlsmv(answers: np.ndarray, counts: np.ndarray, spec: Specification) -> dict[str, Any]:
     """The fit as JSON holds it, from (patterns, items) answers and the people with each pattern.
 
-    `loads` says which (items, factors) loadings are free. Items that do not vary in this group are left out, as NaN.
+    Items that do not vary in this group are left out, as NaN. Pairs within a testlet may correlate freely.
     """
-    n_items, n_factors = loads.shape
+    n_items, n_factors = spec.loads.shape
     if n_items > MOST_ITEMS:
         raise NoSolution(f"it is computed for up to {MOST_ITEMS} items")
-    right = np.ascontiguousarray(answers.T == 1)
-    answered = np.ascontiguousarray(answers.T != MISSING)
-    with np.errstate(invalid="ignore"):
-        share_right = (right @ counts) / (answered @ counts)
-    varies = (share_right > 0) & (share_right < 1)
-    loads = loads & varies[:, None]
-
-    pairs = tetrachorics(right, answered & varies[:, None], counts)
+    below = shares_below(answers, counts, max(spec.item_categories))
+    varies = ((below > 0) & (below < 1)).sum(axis=1) > 0
+    loads = spec.loads & varies[:, None]
+    if below.shape[1] == 1:
+        right = np.ascontiguousarray(answers.T == 1)
+        answered = np.ascontiguousarray(answers.T != MISSING)
+        all_pairs = tetrachorics(right, answered & varies[:, None], counts)
+    else:
+        all_pairs = polychorics(answers, counts, below)
+    pairs = _outside_testlets(all_pairs, spec)
     df = len(pairs.correlations) - int(loads.sum()) - n_factors * (n_factors - 1) // 2
     if df < 0 or (loads.sum(axis=0) < 2).any():
         raise NoSolution("too few items vary in this group")
@@ -77,10 +81,25 @@ def fit_wlsmv(answers: np.ndarray, counts: np.ndarray, loads: np.ndarray) -> dic
         "shift": shift,
         "loadings": np.where(varies[:, None], factors.loadings, np.nan),
         "factor_correlations": factors.correlations,
-        "thresholds": np.where(varies, -ndtri(share_right), np.nan),
-        "tetrachoric": pairs.matrix(n_items, absent=np.nan),
+        "thresholds": _thresholds(below, spec),
+        "tetrachoric" if spec.family.is_binary else "polychoric": all_pairs.matrix(n_items, absent=np.nan),
         "admissible": factors.admissible,
     }
+
+
+def _thresholds(below: np.ndarray, spec: Specification) -> np.ndarray | list[list[float]]:
+    """One for each binary item, or a list for each ordered one. NaN where everybody is on one side."""
+    thresholds = np.where((below > 0) & (below < 1), ndtri(below), np.nan)
+    if spec.family.is_binary:
+        return thresholds[:, 0]
+    return [row[:count].tolist() for row, count in zip(thresholds, spec.threshold_counts)]
+
+
+def _outside_testlets(pairs: PairCorrelations, spec: Specification) -> PairCorrelations:
+    if not spec.testlets:
+        return pairs
+    testlet = np.array(spec.item_testlet, float)  # NaN, which equals nothing, for an item in none
+    return pairs.only(testlet[pairs.first] != testlet[pairs.second])
 
 
 def _scaling_and_shift(
@@ -109,7 +128,7 @@ def _scaling_and_shift(
 class _Problem:
     """Weighted least squares over a vector of the free loadings and then the factors' correlations."""
 
-    def __init__(self, pairs: Tetrachorics, weights: np.ndarray, loads: np.ndarray) -> None:
+    def __init__(self, pairs: PairCorrelations, weights: np.ndarray, loads: np.ndarray) -> None:
         self.pairs = pairs
         self.weights = weights
         self.loads = loads

@@ -18,6 +18,7 @@ _CONTINUOUS_SCORE = 1e-8  # to draw one
 _CATEGORICAL_ANSWER = 3e-9  # to draw one
 _CATEGORICAL_FIT_OVERHEAD = 1.5e-4
 _PATTERN_AND_ITEM_PAIR = 1e-9  # the information matrix has a term for each
+_COST_OF_ORDERED_ITEMS = 2.5
 _COST_OF_A_FACTOR = 15  # each further factor multiplies a fit's time by about this...
 _MOST_COSTLY_FACTORS = 3  # ...until the number of nodes stops growing
 
@@ -26,11 +27,14 @@ def rough_seconds(task: Task) -> float:
     """For one replication."""
     settings = task.cell.settings
     n_items = settings.test.items
+    n_thresholds = sum(settings.spec.threshold_counts)
     people = sum(settings.sizes)
     if settings.family.is_continuous:
         return _LINEAR_FIT * len(task.methods) + _CONTINUOUS_SCORE * people * n_items
     patterns = min(people, len(settings.sizes) * math.prod(settings.categories))
-    fit = _CATEGORICAL_FIT_OVERHEAD + _PATTERN_AND_ITEM_PAIR * patterns * n_items**2
+    fit = _CATEGORICAL_FIT_OVERHEAD + _PATTERN_AND_ITEM_PAIR * patterns * n_items * n_thresholds
+    if n_thresholds > n_items:
+        fit *= _COST_OF_ORDERED_ITEMS
     fit *= _COST_OF_A_FACTOR ** min(settings.spec.n_factors - 1, _MOST_COSTLY_FACTORS)
     fits = (1 + len(task.methods)) / 2  # methods share about half of their work
     return fit * fits + _CATEGORICAL_ANSWER * people * n_items

@@ -128,7 +128,9 @@ class CustomGenerator:
         rng = np.random.default_rng(seed)  # unlike the replication's own stream, it can spawn others
         frame, biased = self.function(rng, settings)
         items = [str(column) for column in frame.columns if column != "group"]
-        reading = read_responses(frame, group="group", items=items, continuous=settings.family.is_continuous)
+        family = settings.spec.family
+        is_ordered = not (family.is_binary or family.is_continuous)
+        reading = read_responses(frame, group="group", items=items, continuous=family.is_continuous, ordered=is_ordered)
         if len(items) != settings.test.items:
             raise ValueError(f"the generator made {len(items)} items, but test.items is {settings.test.items}")
         return reading.responses, _truth(biased, items, cell)
