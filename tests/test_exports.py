@@ -6,6 +6,7 @@ import pytest
 from support import HERE, refusal
 
 import simmi
+from simmi.cli import main
 from simmi.cli.parser import build_parser
 from simmi.data.reader import read_responses
 from simmi.report.common.reading import account
@@ -107,6 +108,24 @@ def test_rows_of_the_input_are_counted_as_other_programs_count_them(tmp_path):
         reading = read(source)
         assert reading.n_rows == 500
         np.testing.assert_array_equal(reading.responses.scores.T, frame.loc[reading.responses.rows, ITEMS])
+
+
+def test_scores_and_tables_are_written_for_every_row(tmp_path, capsys):
+    outputs = ["--scores", tmp_path / "scores.csv", "--export", tmp_path / "tables"]
+    assert main(list(map(str, ["analyze", FILES / "label-rows.csv", "--group", "group", "--scan", *outputs]))) == 0
+    assert "M(16)" in capsys.readouterr().out
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert scores[:2].isna().all(axis=None)
+    np.testing.assert_allclose(scores[2:], simmi.analyze(PLAIN, group="group").scores, atol=1e-6)
+    assert len(pd.read_csv(tmp_path / "tables/tests.csv")) == 16
+
+
+def test_no_output_replaces_the_key_or_another_output(tmp_path):
+    key = written(tmp_path / "key.csv", "CBDDBDBB")
+    with pytest.raises(simmi.InputError, match="this job reads that file"):
+        simmi.analyze(LETTERS, group="group", key=key, scores=key)
+    with pytest.raises(simmi.InputError, match="need different files"):
+        simmi.analyze(PLAIN, group="group", export=tmp_path / "a.xlsx", scores=tmp_path / "a.xlsx")
 
 
 # Formats

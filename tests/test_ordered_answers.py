@@ -65,6 +65,8 @@ def test_half_marks_and_items_named_in_words():
     assert_reads_as(CREDIT.assign(q3=CREDIT["q3"] / 2), CREDIT[ITEMS])
     assert_reads_as(CREDIT.rename(columns=IN_WORDS), CREDIT[ITEMS])
     assert_reads_as(CREDIT.rename(columns={"q3": "essay"}), CREDIT[ITEMS])
+    essays = PLAIN.assign(essay1=LIKERT["q1"] - 1, essay2=LIKERT["q2"] - 1)
+    assert_reads_as(essays, essays.iloc[:, 1:])
 
 
 def test_twelve_categories_are_the_most():
@@ -86,6 +88,7 @@ def test_twelve_categories_are_the_most():
         (with_code(PLAIN, 2, 0.01), 2),
         (with_code(PLAIN, 2, 0.1), 2),
         (with_code(CREDIT, 2, 0.003, ["q2"]), 2),
+        (with_code(CREDIT, 2, 0.06, ["q2"]), 2),
         (with_code(PLAIN, 3, 0.1), 3),
         (with_code(PLAIN, 9, 0.2), 9),
         (with_code(PLAIN, -1, 0.1), -1),
@@ -108,6 +111,28 @@ def test_a_stray_or_missing_code_is_no_category(frame, code):
         read(frame)
     if code != 2:
         assert read(frame, missing=code).n_missing == (frame == code).sum(axis=None)
+
+
+def test_two_missing_codes_that_adjoin_the_scale():
+    frame = with_code(with_code(LIKERT, 6, 0.08), 7, 0.04)
+    with pytest.raises(simmi.InputError, match="'7' does not behave as an end"):
+        read(frame)
+
+
+@pytest.mark.parametrize("loading", [0.05, 1.5])
+@pytest.mark.parametrize("categories", [5, [2, 3, 2, 4, 3, 2]])
+def test_generated_ordered_data_are_read_whole(loading, categories):
+    design = scenario(test__categories=categories, test__loadings=[loading] * 6)
+    for replication in range(1, 6):
+        frame = simmi.generate(design, replication=replication)
+        assert_reads_as(frame, frame.drop(columns="group"))
+
+
+def test_continuous_scores_beside_a_rating_still_get_the_linear_model():
+    frame = simmi.generate(scenario(test__indicators="continuous")).round(1)
+    frame["liking"] = frame.iloc[:, 1].round().clip(-2, 2) + 3
+    for options in ({}, {"items": "*"}):
+        assert read_with_model(frame, "group", None, None, options)[1].model == "linear"
 
 
 def test_a_list_of_categories_settles_every_doubt():

@@ -217,8 +217,7 @@ def _of_people(
             without_weight=int(frequencies[is_usable & ~is_used].sum()),
         )
     if roles.cluster:
-        group_column = table.names[roles.group]
-        clusters = read_clusters(table, roles.cluster, missing, rows, responses, group_column, clusters_cross)
+        clusters = read_clusters(table, roles, missing, rows, responses, clusters_cross)
         reading = replace(
             reading,
             clusters=clusters.of_person,

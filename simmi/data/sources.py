@@ -68,7 +68,7 @@ def read_table(
             raise InputError(f"{option('names')} is for a file with no header; a {suffix} file names its columns")
         with _refusing_damage(suffix):
             return table_of_frame(pd.read_parquet(path)) if suffix in _PARQUET else read_labelled(path)
-    if suffix in compressed.OPENERS:
+    if suffix in compressed.SUFFIXES:
         with _refusing_damage(suffix):
             content = compressed.unpacked(path, LARGEST_FILE)
         return read_delimited(as_text(content, path), keys, names)

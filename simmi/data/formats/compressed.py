@@ -1,15 +1,14 @@
 """Text files that are compressed."""
 
-import bz2
-import gzip
-import lzma
 import zipfile
-from collections.abc import Callable
-from io import BufferedIOBase
+from importlib import import_module
 from pathlib import Path
 from typing import IO
 
 from simmi.errors import InputError, listing
+
+_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # loaded on demand, since some builds of Python lack one
+SUFFIXES = (*_MODULES, ".zip")
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -21,16 +20,9 @@ def _open_zip(path: Path) -> IO[bytes]:
         return archive.open(names[0])
 
 
-OPENERS: dict[str, Callable[[Path], IO[bytes] | BufferedIOBase]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _open_zip,
-}
-
-
 def unpacked(path: Path, largest: int) -> bytes:
-    with OPENERS[path.suffix.lower()](path) as file:
+    module = _MODULES.get(path.suffix.lower())
+    with import_module(module).open(path) if module else _open_zip(path) as file:
         content = file.read(largest + 1)
     if len(content) > largest:
         raise InputError(f"unpacked, the file is past the limit of {largest / 1e6:,.0f} MB")

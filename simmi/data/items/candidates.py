@@ -13,7 +13,7 @@ from simmi.data.missing import Missing
 from simmi.data.names import Names, as_list
 from simmi.data.responses import MISSING, MOST_CATEGORIES
 from simmi.data.tables import RawTable
-from simmi.errors import InputError, option
+from simmi.errors import InputError, listing, option
 
 MOST_DISTINCT_CELLS = 500  # far more than the spellings and typos of a dozen answers
 FEW_CODES = 3  # for a missing answer, such as omitted, not reached and invalid
@@ -132,6 +132,15 @@ class Candidate:
     def answers_worth(self, code: float) -> list[str]:
         return [answer for answer, value in self.numbers.items() if value == code]
 
+    def doubt(self, code: float, evidence: str) -> InputError:
+        """That a number is one of its categories."""
+        others = listing(token(other) for other in self.counts if other != code)
+        return self.refusal(
+            self.answers_worth(code),
+            f"{evidence} (this item's others: {others or 'none'}). Correct it, give {option('missing', token(code))}, "
+            f"or list every true answer with {option('categories')}.",
+        )
+
     @cached_property
     def step(self) -> float:
         """Between neighbouring codes: 1, unless three or more are evenly spaced, as 0, 0.5, 1 or 0, 25, 50 are."""
@@ -160,6 +169,12 @@ class Candidate:
             return False
         on_scale = [answer for answer, value in self.numbers.items() if value in self.scale]
         return self.share(on_scale) >= _NEARLY_ALL or len(self.answers) - len(on_scale) <= FEW_CODES
+
+    @property
+    def holds_scores(self) -> bool:
+        """Whether it is a column of numbers with too many for an ordered item, even allowing for missing codes."""
+        has_too_many = len(self.scale) > MOST_CATEGORIES or len(self.counts) > MOST_CATEGORIES + FEW_CODES
+        return has_too_many and self.share(list(self.numbers)) >= MOST
 
     def listed(self, categories: Mapping[str, str]) -> dict[str, int]:
         """The place in the user's list of each answer that is there, by its code or by its label."""

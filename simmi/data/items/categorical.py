@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from simmi.data.cells import distinct
 from simmi.data.items.binary import binary_in_words, coding_of, scored_as_binary, usual_coding
 from simmi.data.items.candidates import MOST, MOST_DISTINCT_CELLS, Candidate
-from simmi.data.items.choice import NoCategoricalItems, likely_items
+from simmi.data.items.choice import NoCategoricalItems, likely_items, too_many_categories
 from simmi.data.items.codings import COMMON_CODINGS
-from simmi.data.items.ordered import listed_scale, numbered_scale, ordered_in_words, scored_on
-from simmi.data.items.strays import refuse_misplaced_ends, refuse_strays
+from simmi.data.items.false_ends import refuse_false_ends
+from simmi.data.items.ordered import listed_scale, numbered_scales, ordered_in_words, scored_on
+from simmi.data.items.strays import refuse_strays
 from simmi.data.missing import Missing
 from simmi.data.names import SMALLEST_SERIES
 from simmi.data.responses import MOST_CATEGORIES
-from simmi.data.roles import ItemColumns, Roles, ScoredItem
+from simmi.data.roles import ItemColumns, Roles
 from simmi.data.tables import RawTable
 from simmi.errors import InputError, listing, option
 
@@ -22,43 +23,33 @@ def read_categorical(
     table: RawTable, roles: Roles, missing: Missing, categories: Mapping[str, str], ordered: bool | None
 ) -> ItemColumns:
     """`ordered` is whether the user's model is for ordered answers, and None if they name no model."""
-    binary_only = ordered is False
     candidates = candidates_of(table, roles, missing)
-    items = candidates if roles.items_are_named else likely_items(candidates, categories, binary_only)
+    items = candidates if roles.items_are_named else likely_items(candidates, categories, ordered)
 
+    # An item's order is that of the user's list, of its numbers, or of a binary coding.
     listed = [item for item in items if categories and item.is_listed(categories)]
     if categories and not listed:
         raise InputError(f"no item has the answers in {option('categories')}: {listing(categories.values())}")
     others = [item for item in items if item not in listed]
-    numbered = [] if binary_only else _numbered(others, has_listed=bool(listed))
+    numbered = [] if ordered is False else _numbered(others, has_listed=bool(listed))
     binary = [item for item in others if item not in numbered]
     usual = usual_coding(binary)
-    if not listed and not numbered:
+    if not listed:
         fitting = [item for item in binary if item.fitting or item.nearly_fits(usual)]
-        if len(fitting) < SMALLEST_SERIES:
-            _refuse_other_answers([column for column in candidates if column not in fitting], binary_only)
-        if not fitting:
-            kinds = "binary" if binary_only else f"ordered (3 to {MOST_CATEGORIES} codes) or binary"
-            raise NoCategoricalItems(f"no item is {kinds} ({listing(COMMON_CODINGS)}); {_for_scores()}")
+        _require_a_test(candidates, fitting, numbered, binary_only=ordered is False)
 
-    scales = {item: listed_scale(item, categories) for item in listed}
-    for item in binary:
-        if listed and not item.fitting:
-            listed_scale(item, categories)  # the user's list is the likelier to lack something
+    misfits = [item for item in binary if listed and not item.fitting]  # refused for what the list lacks
+    scales = {item: listed_scale(item, categories) for item in listed + misfits}
     codings = {item: coding_of(item, usual) for item in binary}
     refuse_strays(numbered, has_binary_items=bool(binary), order_is_expected=bool(ordered))
-    refuse_misplaced_ends(numbered, items)
-    shared_codes = _rating_scale(numbered) if not binary else []
-    scales |= {item: numbered_scale(item, shared_codes if _lies_on(item, shared_codes) else []) for item in numbered}
+    refuse_false_ends(numbered, binary)
+    scales |= numbered_scales(numbered, are_all_the_items=not binary)
 
-    scored: dict[int, ScoredItem] = {}
-    for item in items:
-        scored[item.position] = (
-            scored_on(item, scales[item]) if item in scales else scored_as_binary(item, codings[item])
-        )
+    scored = {item: scored_on(item, scale) for item, scale in scales.items()}
+    scored |= {item: scored_as_binary(item, coding) for item, coding in codings.items()}
     phrases = binary_in_words(codings, None if len(scales) > len(codings) else usual)
     phrases += ordered_in_words(scales, name_all_items=bool(codings))
-    return ItemColumns.of_categories(scored, table.n_rows, "; ".join(phrases))
+    return ItemColumns.of_categories({item.position: scored[item] for item in items}, table.n_rows, "; ".join(phrases))
 
 
 def candidates_of(table: RawTable, roles: Roles, missing: Missing) -> list[Candidate]:
@@ -82,11 +73,8 @@ def _numbered(items: Sequence[Candidate], has_listed: bool) -> list[Candidate]:
     if not ordered:
         return []
     for item in items:
-        if len(item.scale) > MOST_CATEGORIES:
-            raise NoCategoricalItems(
-                f"column '{item.name}' has {len(item.counts)} values, past the limit of {MOST_CATEGORIES} categories; "
-                f"{_for_scores()}"
-            )
+        if item.holds_scores:
+            raise too_many_categories(item)
     are_ratings = len(ordered) > len(items) / 2 and min(item.span.low for item in ordered) != 0
 
     def belongs(item: Candidate) -> bool:
@@ -100,14 +88,22 @@ def _numbered(items: Sequence[Candidate], has_listed: bool) -> list[Candidate]:
     return [item for item in items if item in ordered or belongs(item)]
 
 
-def _rating_scale(numbered: Sequence[Candidate]) -> list[float]:
-    """The codes that most items have, if any."""
-    n_items_using = Counter(code for item in numbered for code in item.counts)
-    return sorted(code for code, n_items in n_items_using.items() if n_items > len(numbered) / 2)
-
-
-def _lies_on(item: Candidate, codes: list[float]) -> bool:
-    return set(item.counts) <= set(codes)
+def _require_a_test(
+    candidates: Sequence[Candidate], binary: list[Candidate], numbered: list[Candidate], binary_only: bool
+) -> None:
+    """With too few items, say what else the file seems to hold."""
+    if len(binary) + len(numbered) >= SMALLEST_SERIES:
+        return
+    _refuse_other_answers([column for column in candidates if column not in binary + numbered], binary_only)
+    if numbered:
+        names = listing(item.name for item in binary + numbered)
+        raise NoCategoricalItems(
+            f"at least three items are needed, and there is only {names}. If each row is one answer, give "
+            f"{option('long')}; {_for_scores()}."
+        )
+    if not binary:
+        kinds = "binary" if binary_only else f"ordered (3 to {MOST_CATEGORIES} codes) or binary"
+        raise NoCategoricalItems(f"no item is {kinds} ({listing(COMMON_CODINGS)}); {_for_scores()}")
 
 
 def _refuse_other_answers(columns: Sequence[Candidate], binary_only: bool) -> None:

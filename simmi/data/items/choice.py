@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from simmi.data.items.binary import usual_coding
-from simmi.data.items.candidates import MOST, Candidate, Span
+from simmi.data.items.candidates import FEW_CODES, Candidate, Span
 from simmi.data.items.codings import ZERO_ONE, Coding
 from simmi.data.items.covariates import is_named_as_background
 from simmi.data.names import SMALLEST_SERIES, is_named_as_identifier, main_shape, name_shape, series_shapes
@@ -21,11 +21,16 @@ class NoCategoricalItems(InputError):
     """The file may hold continuous indicators."""
 
 
-def likely_items(candidates: Sequence[Candidate], categories: Mapping[str, str], binary_only: bool) -> list[Candidate]:
-    """The commoner kind of column, binary or ordered, makes the test. Columns of the other kind may join it."""
+def likely_items(
+    candidates: Sequence[Candidate], categories: Mapping[str, str], expects_order: bool | None
+) -> list[Candidate]:
+    """The commoner kind of column, binary or ordered, makes the test. Columns of the other kind may join it.
+
+    `expects_order` is whether the user's model is for ordered answers, and None if they name no model.
+    """
 
     def is_ordered(column: Candidate) -> bool:
-        if binary_only or column.fitting:
+        if expects_order is False or column.fitting:
             return bool(categories) and column.is_listed(categories)
         return column.is_listed(categories) if categories else column.looks_ordered
 
@@ -35,13 +40,16 @@ def likely_items(candidates: Sequence[Candidate], categories: Mapping[str, str],
     binary = [column for column in plain if column not in ordered and column.looks_binary(usual)]
     series = series_shapes(column.name for column in binary + ordered)
 
+    partial_credit = [] if categories else _partial_credit(binary, ordered, series, usual)
+    model_points_to_ratings = expects_order and len(ordered) >= SMALLEST_SERIES and not partial_credit
+
     if categories:
         chosen = ordered + _binary_beside(ordered, binary, series)
-    elif len(ordered) > len(binary):
+    elif len(ordered) > len(binary) or model_points_to_ratings:
         chosen = _on_the_scale(ordered, series, candidates)
         chosen += _binary_beside(chosen, binary, series)
     else:
-        chosen = binary + _partial_credit(binary, ordered, series, usual)
+        chosen = binary + partial_credit
     chosen += _doubtful_by_name(chosen, [column for column in candidates if column not in plain], usual)
     chosen += _siblings(chosen, candidates)
     _refuse_mixed_codings([column for column in chosen if column not in ordered and not column.looks_ordered])
@@ -63,9 +71,9 @@ def _on_the_scale(ordered: list[Candidate], series: set[str], candidates: Sequen
     others = [column for column in ordered if column not in in_series]
     usual = _usual_span(in_series)
     if usual is None:
-        scores = [column for column in candidates if _holds_scores(column) and not _is_named_as_no_item(column)]
+        scores = [column for column in candidates if column.holds_scores and not _is_named_as_no_item(column)]
         if len(scores) >= len(ordered) / 2:
-            raise _too_many_categories(scores[0])
+            raise too_many_categories(scores[0])
         return _without_totals(others, [])
 
     def is_alike(span: Span) -> bool:
@@ -80,12 +88,13 @@ def _binary_beside(ordered: list[Candidate], binary: list[Candidate], series: se
     shapes = series.intersection(name_shape(column.name) for column in ordered)
     usual = _usual_span(ordered)
     is_partial_credit = usual is not None and usual.low == 0
+    varying = [column for column in binary if len(column.answers) > 1]
     joining = [
         column
-        for column in binary
-        if name_shape(column.name) in shapes or (is_partial_credit and column.looks_binary(ZERO_ONE))
+        for column in varying
+        if name_shape(column.name) in shapes or (is_partial_credit and "0" in column.answers)
     ]
-    others = [column.name for column in binary if column not in joining]
+    others = [column.name for column in varying if column not in joining]
     if len(others) >= SMALLEST_SERIES and ordered:
         raise InputError(
             f"there are binary columns ({listing(others, most=3)}) and ordered ones "
@@ -101,14 +110,12 @@ def _partial_credit(
     """The ordered columns that belong to a test of mostly binary items."""
     shapes = series.intersection(name_shape(column.name) for column in binary)
     named_alike = [column for column in ordered if name_shape(column.name) in shapes]
+    n_named = Counter(name_shape(column.name) for column in ordered)
     scored_alike = []
     for column in ordered:
         starts_at_zero = usual.style == ZERO_ONE and column.span.low == 0
-        name_is_odd = bool(shapes) and name_shape(column.name) not in series
-        is_like_an_item = (starts_at_zero and not name_is_odd) or (
-            len(column.scale) == 3 and column.looks_binary(usual)
-        )
-        if column not in named_alike and is_like_an_item:
+        name_is_odd = bool(shapes) and n_named[name_shape(column.name)] == 1
+        if column not in named_alike and (column.looks_binary(usual) or (starts_at_zero and not name_is_odd)):
             scored_alike.append(column)
     return named_alike + _without_totals(scored_alike, binary + named_alike)
 
@@ -138,18 +145,14 @@ def _siblings(chosen: list[Candidate], candidates: Sequence[Candidate]) -> list[
     for column in candidates:
         if column in chosen or name_shape(column.name) not in shapes:
             continue
-        if 0 < len(column.answers) <= MOST_CATEGORIES:
+        if is_mostly_ordered and column.holds_scores:
+            raise too_many_categories(column)
+        if 0 < len(column.answers) <= MOST_CATEGORIES + (FEW_CODES if is_mostly_ordered else 0):
             siblings.append(column)
-        elif is_mostly_ordered and _holds_scores(column):
-            raise _too_many_categories(column)
     return siblings
 
 
-def _holds_scores(column: Candidate) -> bool:
-    return len(column.counts) > MOST_CATEGORIES and column.share(list(column.numbers)) >= MOST
-
-
-def _too_many_categories(column: Candidate) -> NoCategoricalItems:
+def too_many_categories(column: Candidate) -> NoCategoricalItems:
     return NoCategoricalItems(
         f"column '{column.name}' has {len(column.counts)} values, past the limit of {MOST_CATEGORIES} categories. For "
         f"scores, use {option('model', 'linear')}; if it is no item, give {option('exclude', column.name)}."

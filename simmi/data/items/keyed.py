@@ -129,7 +129,7 @@ def _options(right_answers: Mapping[Candidate, str]) -> set[str]:
     options = set(map(token, right_answers.values()))
     if any(len(choice) != 1 for choice in options) or any(item.labels for item in right_answers):
         return set()
-    given = {answer for item in right_answers for answer in item.answers if len(answer) == 1}
+    given = {answer for item in right_answers for answer in item.answers if len(answer) == 1} - {"0"}  # often a blank
     for choice in sorted(given):
         if chr(ord(choice) - 1) in options or min(options) < choice < max(options):
             options.add(choice)

@@ -1,11 +1,13 @@
 """The answers to ordered items. An item's categories are the codes that someone gave to it."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from simmi.data.cells import token
+from simmi.data.cells import number_of, token
 from simmi.data.items.candidates import Candidate, as_written
 from simmi.data.items.codings import direction
+from simmi.data.missing import means_no_response
 from simmi.data.roles import ScoredItem
 from simmi.errors import InputError, listing, option
 
@@ -32,26 +34,39 @@ def listed_scale(item: Candidate, categories: Mapping[str, str]) -> Scale:
     return Scale(tuple(map(as_written, categories.values())), place_of)
 
 
-def numbered_scale(item: Candidate, shared_codes: Collection[float]) -> Scale:
-    """The order of the numbers, unless the labels run from yes to no. `shared_codes` are those of the whole test."""
-    codes = {*item.counts, *shared_codes}
-    if item.counts and item.step == 1:
-        codes.update(map(float, range(int(min(item.counts)), int(max(item.counts)))))
-    ordered = sorted(codes, reverse=_labels_run_downwards(item))
-    place_of = {answer: ordered.index(value) for answer, value in item.numbers.items()}
-    return Scale(tuple(as_written(str(code)) for code in ordered), place_of)
+def numbered_scales(items: Sequence[Candidate], are_all_the_items: bool) -> dict[Candidate, Scale]:
+    """In the order of the numbers, unless every item's labels run from yes to no."""
+    n_items_using = Counter(code for item in items for code in item.counts)
+    usual_codes = {code for code, n_items in n_items_using.items() if n_items > len(items) / 2}
+    run_downwards = [_labels_run_downwards(item) for item in items]
+    scales = {}
+    for item in items:
+        codes = set(item.counts)
+        if are_all_the_items and codes <= usual_codes:
+            codes = usual_codes.copy()
+        if item.counts and item.step == 1 and len(item.scale) == len(item.counts):
+            codes.update(map(float, range(int(item.span.low), int(item.span.high))))
+        if len(codes) < 2:  # a constant item
+            codes = {*codes, *n_items_using}
+        ordered = sorted(codes, reverse=all(run_downwards))
+        place_of = {answer: ordered.index(value) for answer, value in item.numbers.items()}
+        scales[item] = Scale(tuple(as_written(str(code)) for code in ordered), place_of)
+    return scales
 
 
 def _labels_run_downwards(item: Candidate) -> bool:
     """As from 1 = Strongly agree to 5 = Strongly disagree. Three labels such as Yes, No, Maybe have no order."""
-    labels = [item.labels.get(token(code), "") for code in item.counts]
+    codes = [
+        code for code, label in item.labels.items() if number_of(code) is not None and not means_no_response(label)
+    ]
+    labels = [item.labels[code] for code in sorted(codes, key=float)]
     directions = list(map(direction, labels))
-    if len(labels) == 3 and directions[0] * directions[1] < 0 and not directions[2]:
+    if len(labels) == len(item.counts) == 3 and directions[0] * directions[1] < 0 and not directions[2]:
         raise InputError(
             f"column '{item.name}': the labels {listing(labels)} may not be in order. Give their order with "
             f"{option('categories')}, or name one with {option('missing')}."
         )
-    return bool(labels) and (directions[0] > directions[-1])
+    return bool(labels) and directions[0] > directions[-1]
 
 
 def scored_on(item: Candidate, scale: Scale) -> ScoredItem:

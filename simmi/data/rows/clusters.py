@@ -14,7 +14,7 @@ from scipy import special
 from simmi.data.cells import NO_LABEL, labels_of
 from simmi.data.missing import Missing, MissingCodes
 from simmi.data.responses import Responses
-from simmi.data.roles import is_answer
+from simmi.data.roles import Roles, is_answer
 from simmi.data.tables import RawTable
 from simmi.errors import InputError, option
 
@@ -32,20 +32,21 @@ class Clusters(NamedTuple):
 
 def read_clusters(
     table: RawTable,
-    positions: Sequence[int],
+    roles: Roles,
     missing: Missing,
     rows: np.ndarray,
     data: Responses,
-    group_column: str,
     cross: bool,
 ) -> Clusters:
     """`rows` are those of the people in `data`. `cross` is the user's word that clusters cut across groups."""
     group_of_person = np.repeat(np.arange(len(data.groups)), data.sizes)
-    labels = _combinations([_labels(table, position, missing, rows) for position in positions])
+    labels = _combinations(
+        [group_of_person if at == roles.group else _labels(table, at, missing, rows) for at in roles.cluster]
+    )
     cells = _combinations([group_of_person, labels])
     n_labels = labels.max() + 1
     n_in_group = pd.Series(labels).groupby(group_of_person).nunique()
-    names = [table.names[position] for position in positions]
+    names = [table.names[position] for position in roles.cluster]
     if n_in_group.min() < 2:
         raise InputError(
             f"{option('cluster', *names)} puts all of group '{data.groups[n_in_group.argmin()]}' in one cluster"
@@ -64,7 +65,7 @@ def read_clusters(
         return Clusters(labels, "with a label that several groups share taken as one cluster")
     raise InputError(
         f"column '{names[-1]}': the groups share cluster labels. If they start again in each group, give "
-        f"{option('cluster', group_column, *names)}; if each cluster has people of several groups, add "
+        f"{option('cluster', table.names[roles.group], *names)}; if each cluster has people of several groups, add "
         f"{option('clusters_cross')}."
     )
 

@@ -69,7 +69,7 @@ class _Edges:
         for cell, usual in zip(cells, self._usual):
             if _is_blank(cell) or not usual:
                 continue
-            if len(usual) <= _FEW_VALUES and len(usual) < len(self._middle_rows) / 2:
+            if len(usual) <= _FEW_VALUES and len(self._middle_rows) >= 2 * _FEW_VALUES:
                 are_foreign.append(cell not in usual)
             elif sum(number_of(other) is not None for other in usual) > len(usual) / 2:
                 are_foreign.append(number_of(cell) is None)
