@@ -48,13 +48,14 @@ class LinearTables:
         rows = []
         for name, fitted in self.rungs.items():
             row = {"model": name, **fit_indices(fitted)._asdict()}
-            row |= {f"{key}_mlr": value for key, value in self.mlr[name]._asdict().items()}
+            mlr = self.mlr[name]
+            row |= {"chisq_mlr": mlr.chisq, "scaling_factor_mlr": mlr.scaling_factor, "p_mlr": mlr.pvalue}
             if name in steps:
                 step = steps[name]
-                row |= {"chisq_step": step.chisq, "df_step": step.df, "pvalue_step": step.pvalue}
-                row |= {"chisq_step_mlr": step.mlr.chisq, "pvalue_step_mlr": step.mlr.pvalue}
+                row |= {"chisq_step": step.chisq, "df_step": step.df, "p_step": step.pvalue}
+                row |= {"chisq_step_mlr": step.mlr.chisq, "p_step_mlr": step.mlr.pvalue}
             rows.append(row)
-        return pd.DataFrame(rows)
+        return pd.DataFrame(rows).astype({"df_step": "Int64"})
 
     def scan_columns(self) -> dict[str, np.ndarray]:
         """For the findings' `tests`."""

@@ -59,42 +59,56 @@ def linear_baseline(model: LinearModel) -> Baseline:
     if not hinted:
         return plain
 
-    widened = _grown(model, hinted)
-    if widened is None:
+    # One set at a time is best for a single further factor, and all at once for several that cover the test.
+    attempts = [_grown(model, sets) for sets in dict.fromkeys([hinted[:1], hinted])]
+    candidates = [attempt for attempt in attempts if attempt]
+    if not candidates:
         plain.unchecked = "the fit that allows for them did not converge, though the scores hint at some"
         return plain
+    widened = max(candidates, key=_merit)
     widened.take_sandwich_variances()
     return widened
 
 
-def _grown(model: LinearModel, hinted: Testlets) -> "WidenedLinearBaseline | None":
-    """Add the strongest set, refit and look again, since one set makes other indicators seem to hang together too."""
+def _merit(widened: "WidenedLinearBaseline") -> float:
+    """Minus half of the AIC."""
+    return widened.start.loglik - widened.n_parameters
+
+
+def _grown(model: LinearModel, sets: Testlets) -> "WidenedLinearBaseline | None":
+    """Fit these sets, take in the strongest that is left, and so on, while the fit improves.
+
+    A set that is not allowed for makes other indicators seem to hang together too, so each is looked for afresh.
+    """
     widened = None
-    sets: Testlets = ()
-    for number in range(1, _MOST_SEARCHES + 1):
-        earlier = sets
-        for members in hinted:
-            sets = _joined(sets, members)
-            if sets != earlier and number < _MOST_SEARCHES:  # the last search takes all that it finds
-                break
-        refitted = _fitted(model, sets) if sets != earlier else None
-        if refitted is None:
+    for _ in range(_MOST_SEARCHES):
+        refitted = _fitted(model, sets)
+        if refitted is None or (widened and _merit(refitted) <= _merit(widened)):
             break
+        new_sets = sorted(set(sets).difference(widened.sets if widened else ()))
         widened = refitted
-        for members in sorted(set(sets) - set(earlier)):
+        for members in new_sets:
             widened = _or_the_rest(widened, members)
-        sets = widened.sets
-        hinted = widened.sets_left()
+        changes = [_joined(widened.sets, members) for members in widened.sets_left()]
+        sets = next((changed for changed in changes if changed != widened.sets), ())
+        if not sets:
+            break
     return widened
 
 
 def _joined(sets: Testlets, members: tuple[int, ...]) -> Testlets:
-    """Those of `members` that are in no set join the set that most of the others are in, or else make a new one."""
+    """The sets with these members as a new one, or added to the one that they overlap most, or split from that."""
     newcomers = set(members).difference(*sets)
     if len(newcomers) == len(members):
         return (*sets, members)
     nearest = max(sets, key=lambda items: len(set(items) & set(members)))
-    return tuple(tuple(sorted(newcomers.union(items))) if items == nearest else items for items in sets)
+    others = tuple(items for items in sets if items != nearest)
+    if newcomers:
+        return (*others, tuple(sorted(newcomers.union(nearest))))
+    remainder = tuple(item for item in nearest if item not in members)
+    if set(members) < set(nearest) and len(remainder) > 1:
+        return (*others, members, remainder)
+    return sets
 
 
 def _fitted(model: LinearModel, sets: Testlets) -> "WidenedLinearBaseline | None":
@@ -110,7 +124,8 @@ def _or_the_rest(widened: "WidenedLinearBaseline", members: tuple[int, ...]) -> 
     """The same baseline, or one with this set's further factor on the rest of its trait's indicators.
 
     Covariances can hardly tell the two apart, but with the wrong one the set's intercepts look biased. The rest is
-    taken only if that makes the look of bias go away, since a set that hangs together may well be biased.
+    taken only if that makes the look of bias go away, since a set that hangs together may well be biased; and
+    only if the rest is one set, not several.
     """
     model = widened.model
     loads = model.spec.loads
@@ -120,9 +135,10 @@ def _or_the_rest(widened: "WidenedLinearBaseline", members: tuple[int, ...]) -> 
     if len(rest) < 2 or widened.p_of_intercepts(members) > _LOOKS_BIASED:
         return widened
     rival = _fitted(model, tuple(rest if items == members else items for items in widened.sets))
-    if rival and rival.start.loglik > widened.start.loglik and rival.p_of_intercepts(members) > _LOOKS_BIASED:
-        return rival
-    return widened
+    if rival is None or rival.start.loglik < widened.start.loglik or rival.p_of_intercepts(members) < _LOOKS_BIASED:
+        return widened
+    has_sets_within = any(set(items) <= set(rest) for items in rival.sets_left())
+    return widened if has_sets_within else rival
 
 
 def _squares(model: LinearModel, near: Curvature) -> _Squares:
