@@ -61,6 +61,12 @@ def test_any_evenly_spaced_codes(codes, names):
     assert_reads_as(LIKERT.replace(dict(enumerate(codes, 1))).rename(columns=names), LIKERT[ITEMS] - 1)
 
 
+def test_an_ordered_categorical_gives_its_own_order():
+    ordered = pd.CategoricalDtype(AGREEMENT, ordered=True)
+    frame = pd.read_csv(FILES / "likert-words.csv", dtype=dict.fromkeys(ITEMS, ordered))
+    assert_reads_as(frame, LIKERT[ITEMS] - 1)
+
+
 def test_half_marks_and_items_named_in_words():
     assert_reads_as(CREDIT.assign(q3=CREDIT["q3"] / 2), CREDIT[ITEMS])
     assert_reads_as(CREDIT.rename(columns=IN_WORDS), CREDIT[ITEMS])
@@ -111,6 +117,12 @@ def test_a_stray_or_missing_code_is_no_category(frame, code):
         read(frame)
     if code != 2:
         assert read(frame, missing=code).n_missing == (frame == code).sum(axis=None)
+
+
+def test_an_item_of_nothing_but_a_missing_code():
+    with pytest.raises(simmi.InputError, match="'9' is everyone's answer"):
+        read(LIKERT.assign(q5=9))
+    assert read(LIKERT.assign(q5=9), missing=9).left_out == ("q5",)
 
 
 def test_two_missing_codes_that_adjoin_the_scale():

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,12 @@ def spelling(cell: object) -> str:
 
 def token(cell: object) -> str:
     """One text for all spellings of a value: ' Yes' and 'yes', '1.0' and 1."""
-    text = unicodedata.normalize("NFKC", spelling(cell)).casefold()
+    return _token_of(spelling(cell))
+
+
+@lru_cache(maxsize=1024)  # the same few answers come in every column
+def _token_of(spelled: str) -> str:
+    text = unicodedata.normalize("NFKC", spelled).casefold()
     number = number_of(text)
     if number is not None and number.is_integer() and abs(number) < _LARGEST_EXACT:
         return str(int(number))
@@ -62,8 +68,10 @@ class Column:
 
 def distinct(table: RawTable, position: int, most: int) -> Column | None:
     """None if the column has over `most` distinct cells."""
+    column = table.columns[position]
+    is_numeric = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
     try:
-        cell_of_row, cells = pd.factorize(table.columns[position])
+        cell_of_row, cells = pd.factorize(column.to_numpy() if is_numeric else column.array)  # a Series is slower
     except TypeError:  # the cells are lists or the like
         return None
     if len(cells) > most:
@@ -71,7 +79,7 @@ def distinct(table: RawTable, position: int, most: int) -> Column | None:
     cell_of_row = np.where(cell_of_row < 0, len(cells), cell_of_row).astype(np.int16)
     spellings = [*map(spelling, cells), ""]
     counts = np.bincount(cell_of_row, minlength=len(spellings))
-    return Column(spellings, list(map(token, spellings)), counts, cell_of_row)
+    return Column(spellings, list(map(_token_of, spellings)), counts, cell_of_row)
 
 
 class Labels(NamedTuple):

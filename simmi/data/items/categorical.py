@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from simmi.data.cells import distinct
+from simmi.data.cells import distinct, number_of, spelling
 from simmi.data.items.binary import binary_in_words, coding_of, scored_as_binary, usual_coding
-from simmi.data.items.candidates import MOST, MOST_DISTINCT_CELLS, Candidate
+from simmi.data.items.candidates import MOST, MOST_DISTINCT_CELLS, Candidate, parse_categories
 from simmi.data.items.choice import NoCategoricalItems, likely_items, too_many_categories
 from simmi.data.items.codings import COMMON_CODINGS
 from simmi.data.items.false_ends import refuse_false_ends
 from simmi.data.items.ordered import listed_scale, numbered_scales, ordered_in_words, scored_on
 from simmi.data.items.strays import refuse_strays
-from simmi.data.missing import Missing
+from simmi.data.missing import Missing, means_no_response
 from simmi.data.names import SMALLEST_SERIES
 from simmi.data.responses import MOST_CATEGORIES
 from simmi.data.roles import ItemColumns, Roles
@@ -23,6 +23,8 @@ def read_categorical(
     table: RawTable, roles: Roles, missing: Missing, categories: Mapping[str, str], ordered: bool | None
 ) -> ItemColumns:
     """`ordered` is whether the user's model is for ordered answers, and None if they name no model."""
+    if not categories and ordered is not False:
+        categories = _order_in_frame(table, roles)
     candidates = candidates_of(table, roles, missing)
     items = candidates if roles.items_are_named else likely_items(candidates, categories, ordered)
 
@@ -63,13 +65,24 @@ def candidates_of(table: RawTable, roles: Roles, missing: Missing) -> list[Candi
     return candidates
 
 
+def _order_in_frame(table: RawTable, roles: Roles) -> dict[str, str]:
+    """The categories that most columns share as an ordered categorical of pandas, or an ordered factor of R."""
+    dtypes = [table.columns[position].dtype for position in roles.items]
+    orders = Counter(tuple(map(spelling, dtype.categories)) for dtype in dtypes if getattr(dtype, "ordered", False))
+    for order, n_columns in orders.items():
+        are_answers = not any(means_no_response(word) or number_of(word) is not None for word in order)
+        if n_columns > len(dtypes) / 2 and 2 < len(order) <= MOST_CATEGORIES and are_answers:
+            return parse_categories(order)
+    return {}
+
+
 def _for_scores() -> str:
     return f"for scores, use {option('model', 'linear')}"
 
 
 def _numbered(items: Sequence[Candidate], has_listed: bool) -> list[Candidate]:
     """The items whose numbers give their order. Among ratings, that includes one on which few codes were used."""
-    ordered = [item for item in items if item.looks_ordered and not item.fitting]
+    ordered = [item for item in items if not item.fitting and item.looks_ordered]
     if not ordered:
         return []
     for item in items:

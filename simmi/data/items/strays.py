@@ -29,6 +29,8 @@ def refuse_strays(numbered: Sequence[Candidate], has_binary_items: bool, order_i
     for item in numbered:
         _refuse_words(item)
         _refuse_outlying(item, bridges)
+        if len(item.counts) == 1 and n_items_using[min(item.counts)] == 1:
+            raise item.doubt(min(item.counts), "is everyone's answer, and no other item has it")
         if len(item.counts) > MOST_CATEGORIES:
             raise InputError(
                 f"column '{item.name}' has {len(item.counts)} categories, past the limit of {MOST_CATEGORIES}; for "

@@ -1,6 +1,7 @@
 """Rows at the top and the foot of a table that are not people: question texts, units, averages and notes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from simmi.data.tables import RawTable
 
 _MOST_EDGE_ROWS = 10  # at each end
 _SAMPLE = 300  # rows from the middle, which show what each column holds
+_NEARBY = 30  # rows, among which a real group is usually seen, and quickly
 _FEW_VALUES = 15  # a column with no more is one of answers or labels
 _SUMMARY = re.compile(
     r"((overall|group|class|grand|column|item) )?"
@@ -42,7 +44,7 @@ class _Edges:
         """Of these rows, which run inwards from an edge, those before the first person."""
         aside = []
         for row in rows:
-            cells = [token(column.iat[row]) for column in self.table.columns]
+            cells = [token(column.array[row]) for column in self.table.columns]
             has_no_group = self._has_no_group(row, cells)
             has_summary_word = any(
                 _SUMMARY.fullmatch(cell) and cell not in self._usual[at] for at, cell in enumerate(cells)
@@ -60,8 +62,11 @@ class _Edges:
     def _has_no_group(self, row: int, cells: list[str]) -> bool:
         if _is_blank(cells[self.group]):
             return True
-        groups = self.table.columns[self.group]
-        return bool(groups.isin([groups.iat[row]]).sum() < SMALLEST_GROUP)
+        groups = self.table.columns[self.group].array
+        start = max(row - _NEARBY, 0)
+        if Counter(map(str, groups[start : row + _NEARBY].tolist()))[str(groups[row])] >= SMALLEST_GROUP:
+            return False
+        return bool(groups.isin([groups[row]]).sum() < SMALLEST_GROUP)
 
     def _are_foreign(self, cells: list[str]) -> list[bool]:
         """For each filled cell whose column has few values, or numbers: whether it is unlike them."""
