@@ -26,13 +26,13 @@ OPTIONS = [
     "raykov-by",
     "raykov+holm",
     "raykov+none",
-    "stepwise+by",
     "mantel-haenszel+unpurified",
     "logistic+uniform",
     "logistic+nonuniform",
 ]
 CONTINUOUS = {"test__indicators": "continuous"}
 SHIFTED = {"dif__items": [2], "dif__threshold": 0.6}
+MIXED = {"test__categories": [2, 3, 5, 4, 3, 7]}
 REVERSED = {"test__loadings": [1.2, -1.5, 1.0, -1.3, 1.6, -1.1]}
 
 # Between them, these use every key that generates data.
@@ -63,6 +63,11 @@ DATA = {
         "dif": {"share": 0.3, "groups": [1, 3], "loading": [[0.2, 0.3], [0.4, 0.5]]},
     },
     "reversed": {**REVERSED, **SHIFTED},
+    "background": {"dif__background_sd": 0.1},
+    "graded": {**MIXED, **SHIFTED, "dif__discrimination_ratio": 1.3},
+    "graded probit": {"test__categories": 12, "test__link": "probit", "missing__rate": 0.1},
+    "partial credit": {"test__ordered": "gpcm", "test__thresholds": [[0.5, -0.5], [0.0], [-1, 0, 1]] * 2, **SHIFTED},
+    "continuous and missing": {**CONTINUOUS, "missing__rate": 0.2, "test__factors": 2},
     "continuous": {
         **CONTINUOUS,
         "test__intercepts": {"evenly": [1, 3]},
@@ -91,6 +96,11 @@ FITS = {
     "one-sided": ({}, [*FITTED, "raykov+joint"], [([4], 0, 1)]),
     "constant": (SHIFTED, BINARY, [([3], 0, 1), ([3], 1, 1)]),
     "thin link": ({**SHIFTED, "test__items": 8}, FITTED, [([2, 3, 4], 0, MISSING), ([5, 6, 7], 1, MISSING)]),
+    "fitted guessing": ({**SHIFTED, "test__guessing": 0.2, "analysis__guessing": 0.2}, ["raykov-bh", "anchored"], []),
+    "graded": ({**SHIFTED, **MIXED, "missing__rate": 0.1}, [*BINARY, "raykov+joint", "logistic+uniform"], []),
+    "graded probit": ({**SHIFTED, **MIXED, **REVERSED, "test__link": "probit"}, BINARY, []),
+    "partial credit": ({**SHIFTED, **MIXED, "test__ordered": "gpcm"}, BINARY, []),
+    "empty category": ({**SHIFTED, **MIXED, "test__thresholds": [0, 0, 0, 0, 8, 0]}, BINARY, []),
     "linear": ({**CONTINUOUS, "dif__items": [2], "dif__intercept": 0.3}, [*FITTED, "raykov+joint"], []),
     "criterion": ({**CONTINUOUS, "test__criterion": True, "sample__distribution": "skewed"}, CRITERION_METHODS, []),
 }

@@ -69,14 +69,6 @@ def register(problem_class: type, work: Any, loglik: Any, in_range: Any) -> None
     _LIKELIHOODS[problem_class] = _Likelihood(work, loglik, in_range)
 
 
-def _likelihood_of(problem_class: type) -> _Likelihood:
-    if problem_class not in _LIKELIHOODS:
-        from simmi.kernels.linear import likelihood as linear
-
-        return _Likelihood(*(getattr(linear, f"linear_{part}") for part in _Likelihood._fields))
-    return _LIKELIHOODS[problem_class]
-
-
 def _by_problem(part: str, compiled_as: Any) -> Any:
     """One compiled name for a part of every likelihood. (A kernel that is passed a function misses the cache.)"""
 
@@ -87,7 +79,7 @@ def _by_problem(part: str, compiled_as: Any) -> Any:
 
     @overload(generic, strict=False, jit_options=options)
     def choose(problem: Any, *args: Any) -> Any:
-        return getattr(_likelihood_of(problem.instance_class), part).py_func
+        return getattr(_LIKELIHOODS[problem.instance_class], part).py_func
 
     return generic
 

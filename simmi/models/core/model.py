@@ -94,16 +94,16 @@ class Model(ABC):
     def curves(self, values: np.ndarray) -> Curves:
         """The expected scores that these values imply, for the answers as they are in the data."""
 
+    @abstractmethod
     def trait_scores(self, values: np.ndarray) -> TraitScores:
         """In the order of `data`'s people and on the reporting scale, with each one's own group as the prior."""
-        raise NotImplementedError
 
+    @abstractmethod
     def pattern_scores(self, values: np.ndarray, group: int) -> Iterator[np.ndarray]:
         """The gradient of each of a group's patterns' log-likelihoods by that group's values, for one person.
 
         They come in runs of (patterns, positions), in the order of `patterns`. A linear model's are of people.
         """
-        raise NotImplementedError
 
     @abstractmethod
     def item_means(self) -> np.ndarray:

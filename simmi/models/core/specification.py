@@ -96,8 +96,6 @@ def check(spec: Specification) -> None:
         raise InputError(f"guessing is for binary items, not for the {spec.model} model")
     if spec.n_factors > MOST_FACTORS:
         raise InputError(f"{spec.n_factors} factors is past the limit of {MOST_FACTORS}")
-    if spec.n_factors > 1 and not spec.family.allows_several_factors:
-        raise InputError(f"the {spec.model} model has one factor; analyse each factor's indicators on their own")
     if spec.n_factors > 1 and not _is_identified(spec):
         raise InputError(
             "the factor model is not identified: give each factor at least two items that load on no other"

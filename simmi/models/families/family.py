@@ -45,7 +45,6 @@ class ItemFamily(ABC):
     # Models.
     models: tuple[str, ...]  # as `analysis.model` gives them; the first is the default
     equal_loading_models: tuple[str, ...] = ()  # those in which a factor's items share one loading
-    allows_several_factors: bool = True
     links: tuple[str, ...] = ("logit", "probit")
 
     # Scenarios.
