@@ -12,6 +12,10 @@ from simmi.errors import NoSolution
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
 from simmi.models.diagnostics import overall_fit
+from simmi.models.linear.ladder import fit_indices, rung
+from simmi.models.linear.model import LinearModel
+
+_LADDER = ("configural", "metric", "scalar", "strict")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,12 @@ def _categorical_companions(model: CategoricalModel) -> Companions:
     return Companions(classical.wlsmv_by_group(model), odds_ratios)
 
 
+@companions.register
+def _linear_companions(model: LinearModel) -> Companions:
+    rows = [{"model": name, **fit_indices(rung(model, name))._asdict()} for name in _LADDER]
+    return Companions(ladder=pd.DataFrame(rows))
+
+
 @singledispatch
 def fit_of_m0(model: Model) -> dict[str, Any]:
     """The keys of the findings' `m0` that say how well it fits."""
@@ -54,3 +64,9 @@ def _categorical_fit(model: CategoricalModel) -> dict[str, Any]:
         "integration_error": model.integration_error(),
         "empty_categories": empty_categories(model),
     }
+
+
+@fit_of_m0.register
+def _linear_fit(model: LinearModel) -> dict[str, Any]:
+    scalar = rung(model, "scalar")
+    return {"fit": {"chi2": scalar.chisq, "df": scalar.df, "p": scalar.pvalue}}
