@@ -40,6 +40,16 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
                 run_shell_line(line, capsys)
 
 
+def test_the_tutorial_shows_the_verdict_that_it_gets(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/tutorial.md"
+    (_, simulation), (_, command), *_ = examples(page)
+    exec(simulation, {})
+    run_shell_line(command, capsys)
+    verdict = capsys.readouterr().out.split("\n\n")[0]
+    assert verdict.startswith("Verdict: DIF") and verdict in page.read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -12,6 +12,7 @@ from simmi.errors import InputError
 from simmi.planning.crossing import Point, find_crossing
 from simmi.planning.design import design_from
 from simmi.planning.large_sample import Theory
+from simmi.planning.simulated import Simulator
 
 DESIGN = scenario(sample__n=[200, 100], dif__items=[3], dif__threshold=0.8)
 TWO_CELLS = DESIGN | {"grid": {"dif.threshold": [0.5, 1]}}
@@ -88,6 +89,23 @@ def test_a_pilot_gives_the_items_and_the_allocation(capsys):
     reference, focal = plan["n"]
     assert plan["scenario"]["test"]["items"] == 9
     assert focal / reference == pytest.approx(744 / 771, abs=0.01)
+
+
+def test_theorys_interval_covers_simulation_when_the_placement_is_random():
+    plan = simmi.sample_size(pilot=PAPER_DATA, group="group", dif=0.5, method="raykov-bh", large_sample=True)
+    simulator = Simulator(plan.design, map)
+    at_fewest, at_most = (simulator.rates(plan.design.with_n(n), 400).power for n in plan.n_interval)
+    assert at_fewest < 0.8 < at_most
+    assert plan.power_range[0] < 0.7 < 0.9 < plan.power_range[1]
+    assert "on average over where the DIF falls" in plan.paragraph
+    assert "each" not in plan.paragraph
+
+
+def test_random_placements_give_every_item_the_same_turns():
+    design = simmi.Scenario.of(scenario(dif__count=2, dif__placement="random", dif__threshold=0.8), None)
+    theory = Theory(design_from(design, None, "raykov-bh", "parameter"))
+    turns = sum(population.truth[:6] for population in theory.populations)
+    assert turns.tolist() == [4] * 6
 
 
 @pytest.mark.parametrize(

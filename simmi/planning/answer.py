@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -35,6 +35,7 @@ class Answer:
     large_sample_n: list[int] | None = None
     fdr_ceiling: list[int] | None = None  # for the published procedure: the largest n with an acceptable FDR
     fdr_ceiling_status: str | None = None  # "inside", "above" (no ceiling) or "below" (never acceptable)
+    power_range: tuple[float, float] | None = None  # by theory, over the tests and placements that are drawn
 
     @property
     def power(self) -> float:
@@ -59,6 +60,7 @@ class Answer:
             "measure": self.design.measure,
             "target_power": self.target,
             **self.rates._asdict(),
+            "power_range": self.power_range,
             "n": self.n,
             "n_interval": self.n_interval,
             "dif": self.dif,
@@ -115,8 +117,7 @@ def _sample_size(design: Design, target: float, simulator: Simulator | None) -> 
             ceiling = curve.where_fdr_reaches(_fdr_limit(design), guess=ceiling.at)
     _check_reached(curve, crossing, target)
 
-    root_n = curve.settle_on(crossing.at)
-    lower, upper = crossing.interval
+    root_n, (lower, upper), rates, power_range = _settled(curve, crossing, target)
     return Answer(
         design,
         target,
@@ -125,7 +126,8 @@ def _sample_size(design: Design, target: float, simulator: Simulator | None) -> 
         n_interval=[math.floor(lower**2), math.ceil(upper**2)],
         dif=design.dif(1.0),
         dif_interval=None,
-        rates=curve.rates[root_n],
+        rates=rates,
+        power_range=power_range,
         curve=curve.table("n", lambda u: round(u * u)),
         at_minimum=crossing.where == "below",
         large_sample_n=large_sample_n,
@@ -142,7 +144,7 @@ def _smallest_dif(design: Design, target: float, simulator: Simulator | None) ->
         crossing = curve.where_power_reaches(target, guess=crossing.at)
     _check_reached(curve, crossing, target)
 
-    multiple = curve.settle_on(crossing.at)
+    multiple, interval, rates, power_range = _settled(curve, crossing, target)
     return Answer(
         design,
         target,
@@ -150,11 +152,28 @@ def _smallest_dif(design: Design, target: float, simulator: Simulator | None) ->
         n=design.cell.settings.sizes,
         n_interval=None,
         dif=design.dif(multiple),
-        dif_interval=[design.dif(end) for end in crossing.interval],
-        rates=curve.rates[multiple],
+        dif_interval=[design.dif(end) for end in interval],
+        rates=rates,
+        power_range=power_range,
         curve=curve.table("dif_times", float),
         at_minimum=crossing.where == "below",
     )
+
+
+class _Settled(NamedTuple):
+    u: float
+    interval: tuple[float, float]
+    rates: Rates
+    power_range: tuple[float, float] | None
+
+
+def _settled(curve: Curve, crossing: Crossing, target: float) -> _Settled:
+    u = curve.settle_on(crossing.at)
+    if curve.simulated:
+        return _Settled(u, crossing.interval, curve.rates[u], None)
+    doubt = curve.doubt(u)
+    rates = curve.rates[u]._replace(power_mcse=doubt.error)
+    return _Settled(u, curve.interval_by_theory(u, target), rates, doubt.extremes)
 
 
 def _by_theory(question: Question, target: float) -> tuple[Curve, Crossing]:

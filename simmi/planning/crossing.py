@@ -68,7 +68,7 @@ def _within(value: float, limits: tuple[float, float]) -> float:
     return min(max(value, lowest), highest)
 
 
-def _probit(rate: float) -> float:
+def probit(rate: float) -> float:
     return float(ndtri(_within(rate, _RATE_LIMITS)))
 
 
@@ -76,7 +76,7 @@ class _Search:
     def __init__(self, measure: Measure, target: float, limits: tuple[float, float]) -> None:
         self.measure = measure
         self.target = target
-        self.target_probit = _probit(target)
+        self.target_probit = probit(target)
         self.limits = limits
         self.points: dict[float, Point] = {}  # the latest at each u
 
@@ -108,7 +108,7 @@ class _Search:
                 too_low = point.u
             else:
                 too_high = point.u
-            if abs(_probit(point.rate) - self.target_probit) < _CLOSE_PROBIT or too_high < _CLOSE_BRACKET * too_low:
+            if abs(probit(point.rate) - self.target_probit) < _CLOSE_PROBIT or too_high < _CLOSE_BRACKET * too_low:
                 return point
             u = self._extrapolate(point)
             if not too_low < u < too_high:
@@ -122,7 +122,7 @@ class _Search:
     def _extrapolate(self, point: Point) -> float:
         """Where the line from u = 0 through this point meets the target."""
         rise_wanted = self.target_probit - _PROBIT_AT_ZERO
-        rise_so_far = max(_probit(point.rate) - _PROBIT_AT_ZERO, 0.1)
+        rise_so_far = max(probit(point.rate) - _PROBIT_AT_ZERO, 0.1)
         return point.u * _within(rise_wanted / rise_so_far, _STEP_LIMITS)
 
     def interpolate(self, centre: float) -> Crossing:
@@ -130,7 +130,7 @@ class _Search:
         nearest, farthest = _STRAIGHT_RANGE
         points = [point for point in self.points.values() if nearest < point.u / centre < farthest]
         distances = np.array([point.u / centre - 1 for point in points])
-        probits = np.array([_probit(point.rate) for point in points])
+        probits = np.array([probit(point.rate) for point in points])
         # By the delta method, a probit's error is the rate's over the normal density there.
         densities = np.exp(-(probits**2) / 2) / math.sqrt(2 * math.pi)
         weights = densities / np.array([point.mcse for point in points])

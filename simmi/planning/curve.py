@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from simmi.planning.crossing import Crossing, Point, find_crossing
-from simmi.planning.large_sample import Rates, Theory
+from simmi.planning.crossing import Crossing, Point, find_crossing, probit
+from simmi.planning.large_sample import Doubt, Rates, Theory
 from simmi.planning.questions import Question
 from simmi.planning.simulated import Simulator
 
@@ -18,6 +18,10 @@ _REPLICATIONS_ELSEWHERE = 400
 # Further points that give the curve its shape, as multiples of the answer's u.
 _SIMULATED_POINTS = (0.5, 0.7, 1.4)
 _THEORETICAL_POINTS = (0.6, 1.4)
+# Theory's own error, as a factor on u: a finite sample's likelihood is not quadratic, and the large sample that
+# stands for the population has noise of its own. docs/planning.md compares theory with simulation.
+_THEORY_ERROR = 1.08
+_LEAST_PROBIT_SLOPE = 0.5  # by log u; it keeps an interval finite where the curve is flat
 
 
 class Curve:
@@ -58,6 +62,31 @@ class Curve:
         for multiple in _SIMULATED_POINTS if self.simulated else _THEORETICAL_POINTS:
             self.add(min(max(u * multiple, lowest), highest), _REPLICATIONS_ELSEWHERE)
         return self.add(u, _REPLICATIONS_AT_ANSWER)
+
+    def doubt(self, u: float) -> Doubt:
+        assert isinstance(self.source, Theory)
+        return self.source.doubt(u * u * self.question.people_at_one)
+
+    def interval_by_theory(self, u: float, target: float) -> tuple[float, float]:
+        """Where the power may reach the target, given the doubt about the curve's height and theory's own error.
+
+        Every point of the curve rests on the same draws, so their errors do not average out as a simulation's do.
+        """
+        lowest, highest = self.question.limits
+        power = self.rates[u].power
+        margin = self.doubt(u).margin
+        # The curve bends, so each end takes the slope on its own side.
+        below, above = (min(max(u * multiple, lowest), highest) for multiple in _THEORETICAL_POINTS)
+        downwards = min(probit(target) - probit(power + margin), 0.0)
+        upwards = max(probit(target) - probit(power - margin), 0.0)
+        lower = u * math.exp(downwards / self._probit_slope(below, u)) / _THEORY_ERROR
+        upper = u * math.exp(upwards / self._probit_slope(u, above)) * _THEORY_ERROR
+        return max(lower, lowest), min(upper, highest)
+
+    def _probit_slope(self, start: float, end: float) -> float:
+        """Of the power, by log u."""
+        rise = probit(self.rates[end].power) - probit(self.rates[start].power)
+        return max(rise / math.log(end / start), _LEAST_PROBIT_SLOPE) if end > start else _LEAST_PROBIT_SLOPE
 
     def table(self, first_column: str, from_u: Callable[[float], float]) -> pd.DataFrame:
         return pd.DataFrame([{first_column: from_u(u), **rates._asdict()} for u, rates in sorted(self.rates.items())])

@@ -8,13 +8,13 @@ from simmi.planning.answer import Answer
 from simmi.planning.design import DifSizes
 from simmi.report.common.document import Block, Heading, Lead
 from simmi.report.common.wording import count_of, in_words, sentences
-from simmi.simulation.generating.population import biased_count
+from simmi.simulation.generating.population import biased_count, is_drawn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _WHAT_IS_DETECTED = {
-    "parameter": "each biased parameter",
+    "parameter": "a biased parameter",
     "any": "at least one biased parameter",
     "all": "every biased parameter at once",
 }
@@ -22,7 +22,7 @@ _WHAT_IS_DETECTED = {
 
 def summary(answer: Answer) -> list[Block]:
     lead = sentences(_the_answer(answer), "Nothing smaller is tried, so less may do." if answer.at_minimum else "")
-    blocks: list[Block] = [Lead(lead), sentences(_rates(answer), _failures(answer), _theory(answer))]
+    blocks: list[Block] = [Lead(lead), sentences(_rates(answer), _spread(answer), _failures(answer), _theory(answer))]
     if about_fdr := sentences(_fdr_ceiling(answer), _fdr_warning(answer)):
         blocks.append(about_fdr)
     return [*blocks, Heading("Curve"), answer.curve, Heading("For a grant"), grant_paragraph(answer)]
@@ -55,6 +55,29 @@ def _rates(answer: Answer) -> str:
     )
 
 
+def _averaged_over(answer: Answer) -> str:
+    """What the power is a mean over, besides samples."""
+    settings = answer.design.cell.settings
+    over = []
+    if answer.design.measure == "parameter" and (biased_count(settings) != 1 or len(answer.dif) != 1):
+        over.append("the biased parameters")
+    if settings.dif.placement == "random":
+        over.append("where the DIF falls")
+    elif is_drawn(settings):
+        over.append("the tests that are drawn")
+    return in_words(over)
+
+
+def _spread(answer: Answer) -> str:
+    over = _averaged_over(answer)
+    if not over:
+        return ""
+    if not answer.power_range:
+        return f"That power is an average over {over}; in some cases it is lower."
+    lowest, highest = answer.power_range
+    return f"That power is an average over {over}; in the cases tried it ran from about {lowest:.2f} to {highest:.2f}."
+
+
 def _failures(answer: Answer) -> str:
     rates = answer.rates
     if not rates.failed:
@@ -64,7 +87,10 @@ def _failures(answer: Answer) -> str:
 
 def _theory(answer: Answer) -> str:
     if not answer.simulated:
-        return "This is large-sample theory; simulate to confirm it."
+        return (
+            "This is large-sample theory. Its interval allows for its own error, and for anything that is drawn at "
+            "random; simulate for a narrower one."
+        )
     return f"Large-sample theory gave {_people(answer.large_sample_n)}." if answer.large_sample_n else ""
 
 
@@ -100,11 +126,13 @@ def grant_paragraph(answer: Answer) -> str:
     bias = "bias from a second dimension"
     if answer.dif:
         bias = f"{_dif(answer.dif)} in {count_of(biased_count(settings), 'item')}"
+    over = _averaged_over(answer)
+    averaged = f", on average over {over}" if over else ""
     return (
         f"We planned the sample by {basis} in simmi {simmi.__version__}, "
         f"for a test of {settings.test.items} {settings.spec.family.noun} with {bias}. "
         f"With {_people(answer.n)}, the {method.name} procedure at level {method.options.level:g} "
-        f"has a power of {answer.power:.2f} to detect {_WHAT_IS_DETECTED[answer.design.measure]}, "
+        f"has a power of {answer.power:.2f} to detect {_WHAT_IS_DETECTED[answer.design.measure]}{averaged}, "
         f"and a false discovery rate of {answer.fdr:.3f}."
     )
 

@@ -56,8 +56,9 @@ def _by_shift_of_means(findings: Findings) -> str:
     row = means.loc[means["share_moved"].idxmax()]
     shift = row["before"] - row["after"]
     return (
-        f"{_judgement(row['share_moved'])} Ignoring the bias puts group {_named(findings, row)} {abs(shift):.2f} SD "
-        f"too {'high' if shift > 0 else 'low'}, which carries up to {row['share_moved']:.1%} of it across a cut-off."
+        f"{_judgement(row['share_moved'])} Ignoring the bias puts group {_named(findings, row)} {abs(shift):.2f} "
+        f"standard deviations too {'high' if shift > 0 else 'low'}, "
+        f"which carries up to {row['share_moved']:.1%} of it across a cut-off."
     )
 
 
@@ -72,17 +73,17 @@ def gap(findings: Findings) -> list[Block]:
         return []
     if len(means) == 1:
         return [Reply(question, _gap_of_two(findings))]
-    scale = f"In standard deviations (SD) from group {findings.reference}, with the bias allowed for"
+    scale = f"With the bias allowed for, in standard deviations from group {findings.reference} (95% interval)"
     if len(means) > _MOST_GAPS_LISTED:
         lowest = means.loc[means["after"].idxmin()]
         highest = means.loc[means["after"].idxmax()]
         ends = [f"{_with_interval(row)} for {_named(findings, row)}" for row in (lowest, highest)]
-        return [Reply(question, f"{scale} and 95% intervals, the other means run from {ends[0]} to {ends[1]}.")]
+        return [Reply(question, f"{scale}, the other means run from {ends[0]} to {ends[1]}.")]
     gaps = [f"{_named(findings, row)} {_with_interval(row)}" for _, row in means.iterrows()]
     if not has_many_groups(findings):
         gaps = [f"{row['factor']} {_with_interval(row)}" for _, row in means.iterrows()]
         scale += f", group {means['group'].iloc[0]} stands at"
-    return [Reply(question, f"{scale} (with 95% intervals): {'; '.join(gaps)}.")]
+    return [Reply(question, f"{scale}: {'; '.join(gaps)}.")]
 
 
 def _with_interval(row: pd.Series) -> str:

@@ -17,24 +17,24 @@ from simmi.report.analysis.sources import references
 from simmi.report.analysis.summary import what_was_analysed
 from simmi.report.analysis.words import differences, has_many_groups
 from simmi.report.common import figures
-from simmi.report.common.document import Block, Heading, Note
+from simmi.report.common.document import Block, Heading, Note, to_text
 from simmi.report.common.tables import filled
 from simmi.report.common.wording import in_words, sentences
 
 _MOST_ROWS = 300  # of a table with a row for each item in each group
 _MOST_GROUPS_NAMED = 3
 _DEFINITION = (
-    "An item has DIF (differential item functioning), or bias, if people who are equal on the trait that the test "
-    "measures score differently on it, depending on their group. A flag is a reason to review the item's content."
+    "An item has DIF (differential item functioning), or bias, if people who are equal on the ability or trait that "
+    "is measured score differently on it, depending on their group. A flag is a reason to review the item."
 )
 _ITEM_COLUMNS = ["item", "flagged", "evidence", "size", "favours", "effect", "lower", "upper", "could_be_large"]
-_PAIR_COLUMNS = ["item", "group", "size", "favours", "points", "effect", "lower", "upper"]
+_PAIR_COLUMNS = ["item", "group", "size", "favours", "points", "effect", "lower", "upper", "uneven"]
 _SELECTION_COLUMNS = ["group", "test", "selected", "sensitivity", "specificity", "ppv", "adverse_impact"]
 
 
 def page(findings: Findings) -> list[Block]:
     blocks = [
-        Note(_DEFINITION),
+        Note(sentences(_subject(findings), _DEFINITION)),
         *opening(findings, with_checks=True),
         *_every_item(findings),
         *_items_by_groups(findings),
@@ -56,19 +56,22 @@ def page(findings: Findings) -> list[Block]:
         *_fit_in_each_group(findings),
         *_mantel_haenszel(findings),
     ]
-    words = " ".join(
-        block if isinstance(block, str) else getattr(block, "text", "")
-        for block in [*blocks, *appendix]
-        if not isinstance(block, pd.DataFrame)
-    )
-    return [*blocks, Heading("References"), *map(Note, references(words)), *appendix]
+    cited = references(to_text([block for block in blocks + appendix if not isinstance(block, pd.DataFrame)]))
+    return [*blocks, Heading("References"), *map(Note, cited), *appendix]
+
+
+def _subject(findings: Findings) -> str:
+    reading = findings.reading
+    data = reading.responses
+    source = f"{reading.path.name}: " if reading.path else ""
+    groups = f"{len(data.groups)} groups" if has_many_groups(findings) else f"groups {in_words(list(data.groups))}"
+    return f"{source}{len(data.items)} items, and {data.sizes.sum():,} people in {groups}."
 
 
 def _readable(table: pd.DataFrame) -> list[Block]:
-    """Its headings can wrap, and it is cut short if it is very long."""
-    blocks: list[Block] = [
-        table.head(_MOST_ROWS).rename(columns=lambda name: name if name.startswith("p_") else name.replace("_", " "))
-    ]
+    """Its headings can wrap, and it is cut short if it is very long. A p-value is known by its column's name."""
+    headings = {name: name.replace("_", " ") for name in table if not name.startswith("p_")}
+    blocks: list[Block] = [table.head(_MOST_ROWS).rename(columns=headings)]
     if len(table) > _MOST_ROWS:
         blocks.append(Note(f"These are the first {_MOST_ROWS} of {len(table):,} rows; {option('export')} writes all."))
     return blocks
@@ -79,6 +82,8 @@ def _every_item(findings: Findings) -> list[Block]:
     if summary.empty:
         return []
     table = summary[_ITEM_COLUMNS].copy()
+    table["size"] = summary["size"].fillna("not tested")
+    table["could_be_large"] &= summary["size"] != "large"
     if summary["scale"].nunique() > 1:
         table["scale"] = summary["scale"]
     if has_many_groups(findings):
@@ -111,7 +116,8 @@ def _items_by_groups(findings: Findings) -> list[Block]:
         Heading("Items by groups"),
         Note("Each group is compared with the others. Items that are not flagged in any group are left out."),
         *charts.heat_maps(findings),
-        "Every item that differs in a group, the largest first:",
+        "Every item that differs in a group, the largest first. Points are the group's average gain on the item. "
+        "An uneven gap varies along the trait, so it can be large although it averages out.",
         *_readable(pairs[_PAIR_COLUMNS]),
     ]
 

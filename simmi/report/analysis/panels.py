@@ -92,7 +92,7 @@ def _item_panel(findings: Findings, name: str) -> Image:
 
     n_hidden = len(differing) - _MOST_GROUPS_PICKED
     caption = sentences(
-        f"{pairs['size'].iloc[0].capitalize()}." if len(pairs) else "",
+        f"The bias is {pairs['size'].iloc[0]}{' at its worst' if len(pairs) > 1 else ''}." if len(pairs) else "",
         f"It differs in {count_of(n_hidden, 'more group')}, not drawn." if n_hidden > 0 else "",
         f"The trait is {findings.factors[factor]}." if len(findings.factors) > 1 else "",
         "It is keyed in reverse, so the lower line is favoured." if name in findings.reversed_items else "",

@@ -81,4 +81,5 @@ def method_with_source(findings: Findings) -> str:
 
 def references(text: str) -> list[str]:
     """The works that the text cites, in alphabetical order."""
+    text = " ".join(text.split())
     return [work for authors, work in _REFERENCES.items() if re.search(rf"{re.escape(authors)}(, | \()\d{{4}}", text)]

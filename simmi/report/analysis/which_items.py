@@ -107,7 +107,7 @@ def _how_to_read(findings: Findings, pairs: pd.DataFrame) -> str:
     all_binary = set(findings.reading.responses.categories) == {2}
     example = " (0.10 is 10 people in 100)" if all_binary else ""
     return sentences(
-        f"Points: the average loss on the item, among people who are equal on the trait{example}.",
+        f"Points: the average loss on the item, at equal ability or trait{example}.",
         _rules(findings),
         f"{_UNEVEN}The gap varies along the trait, and may reverse." if pairs["uneven"].any() else "",
     )
@@ -159,6 +159,9 @@ def _not_ruled_out(findings: Findings) -> str:
     open_items = unflagged.loc[unflagged["could_be_large"], "item"].tolist()
     if not open_items:
         return ""
-    named = "any of them" if len(open_items) == len(unflagged) > 1 else _few(open_items)
+    are_all = len(open_items) == len(unflagged) > 1
     where = ", for some group" if has_many_groups(findings) else ""
-    return f"Of those not flagged, the data cannot rule out a large bias in {named}{where}."
+    if not findings.flagged_items:
+        return f"The data cannot rule out a large bias in {'any item' if are_all else _few(open_items)}{where}."
+    named = "any unflagged item" if are_all else f"{_few(open_items)} (not flagged)"
+    return f"The data cannot rule out a large bias in {named}{where}."

@@ -69,6 +69,8 @@ def _sizes(findings: Findings) -> str:
             clauses.append(f"{_SIZE_WORDS[size]} in {in_words(items) if is_short else count_of(len(items), 'item')}")
     if not clauses:
         return ""
+    if n_named > _MOST_NAMED and flagged["size"].nunique() == 1:
+        clauses = [f"{_SIZE_WORDS[flagged['size'].iloc[0]]} in all of them"]
     return f"{'At its worst it' if has_many_groups(findings) else 'It'} is {'; '.join(clauses)}."
 
 
