@@ -107,6 +107,7 @@ class Findings:
         allowed_sets = [tuple(data.items[item] for item in testlet) for testlet in self.spec.testlets]
         if self.baseline and self.method.base == "stepwise":
             allowed_sets += [one.names for one in self.baseline.found if one.kind == "dependence"]
+            allowed_sets += self.baseline.near_copies.items()
         return dependence.local_dependence(data, self.curves, self.scorer.by_final.eap, allowed_sets)
 
     def record(self) -> dict[str, Any]:
@@ -120,7 +121,6 @@ class Findings:
             "chance_of_dif": self.chance_of_dif,
             "baseline": self.baseline and self.baseline.record(),
             **self.reading.to_dict(),
-            "categories": self._categories(),
             "model": self._model_record(),
             "m0": self.m0,
             "alpha": self.method.options.level,
@@ -131,13 +131,6 @@ class Findings:
             "scores": self._first_scores(),
             **{name: table if len(table) else None for name, table in tables.items()},
         }
-
-    def _categories(self) -> list[list[object]] | None:
-        """Each item's answers as the user wrote them, lowest first."""
-        data = self.reading.responses
-        if self.spec.family.is_continuous:
-            return None
-        return [list(codes) for codes in data.codes or map(range, data.categories)]
 
     def _first_scores(self) -> dict[str, Any] | None:
         """By M0, which other programs can reproduce. With several factors, each row has a list."""

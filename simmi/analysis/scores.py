@@ -40,9 +40,8 @@ class Scorer:
 def by_input_row(reading: Reading, factors: tuple[str, ...], scores: TraitScores | None) -> TraitScores:
     """(rows, factors), with NaN in the rows that were left out, and in all if there are no scores."""
     rows = reading.responses.rows
-    if rows is None:
-        rows = np.arange(reading.responses.sizes.sum())
-    eap, sd = np.full((2, max(getattr(reading, "n_rows", 0), rows.max() + 1), len(factors)), np.nan)
+    assert rows is not None, "the reader gives them"
+    eap, sd = np.full((2, reading.n_rows, len(factors)), np.nan)
     if scores:
         eap[rows] = scores.eap
         sd[rows] = scores.sd

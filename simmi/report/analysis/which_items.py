@@ -148,7 +148,11 @@ def _untested_items(findings: Findings) -> str:
     has_result = decisions["evidence" if "evidence" in decisions else "p"].notna().groupby(decisions["item"]).any()
     anchors = [findings.reading.responses.items[number] for number in findings.method.options.anchors]
     untested = [item for item in findings.reading.responses.items if not has_result[item] and item not in anchors]
-    return f"There is no test of {_few(untested)}." if untested else ""
+    if not untested:
+        return ""
+    are_copies = findings.baseline and set(untested) <= set(findings.baseline.near_copies)
+    reason = ", whose answers nearly repeat other items'" if are_copies else ""
+    return f"There is no test of {_few(untested)}{reason}."
 
 
 def _not_ruled_out(findings: Findings) -> str:
