@@ -112,7 +112,7 @@ def test_a_misshapen_item_and_a_copied_one_are_found():
         ({"test__categories": [2, 3, 4, 5, 3, 4]}, {"model": "graded"}),
         ({"test__categories": 3, "test__ordered": "gpcm"}, {"model": "gpcm"}),
         ({"test__indicators": "continuous"}, {"model": "linear"}),
-        ({}, {"factor": {"a": "y1:y3", "b": "y4:y6"}}),
+        ({"test__items": 8, "test__factors": 2}, {"factor": {"a": "y1:y4", "b": "y5:y8"}}),
     ],
 )
 def test_a_right_model_of_any_kind_fits(changes, options):

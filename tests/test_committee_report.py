@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import norm
 from support import HERE, PAPER_DATA, scenario
 
 import simmi
@@ -71,9 +72,11 @@ def test_points_with_two_groups_are_the_expected_score_difference(two_groups):
 
 def test_points_when_the_reference_group_is_the_one_that_differs(five_groups):
     (pair,) = five_groups.item_by_group.query("differs").itertuples()
-    predictors = 1.4 * np.random.default_rng(0).normal(size=100_000) - np.linspace(-1, 1, 10)[1]
+    trait = norm.ppf(np.linspace(0.0005, 0.9995, 1000))
+    final = five_groups.final
+    own, others = (expit(final["loadings"][group, 1] * trait - final["thresholds"][group, 1]) for group in (0, 1))
     assert (pair.item, pair.group) == ("y2", "Alpha")
-    assert pair.points == pytest.approx((expit(predictors + 1.5) - expit(predictors)).mean(), abs=0.03)
+    assert pair.points == pytest.approx((own - others).mean(), abs=1e-3)
     assert re.search(r"y2 +large +the other groups +Alpha ", str(five_groups))
 
 

@@ -13,13 +13,14 @@ def warning_of_bad_fit(findings: Findings) -> str:
     baseline = findings.baseline
     if not baseline or not baseline.fits_badly:
         return ""
-    miss = f"it misses the items' correlations by {baseline.srmsr:.3f} on average (SRMSR)"
+    miss = f"it misses the items' correlations by {baseline.srmsr:.3f} on average (SRMSR; the limit is 0.05)"
     if baseline.worst_pair:
         miss += f", and by much more for {in_words(baseline.worst_pair)}"
-    return (
-        f"Warning: the model fits badly; {miss}. Misfit can pass for DIF, so do not rely on this verdict. "
-        f"If the items measure several things, name them with {option('factor')} or analyse them apart."
-    )
+    if findings.spec.n_factors > 1:
+        cure = "Some items may belong to another factor as well; the report lists pairs that hang together."
+    else:
+        cure = f"If the items measure several things, name them with {option('factor')} or analyse them apart."
+    return f"Warning: the model fits badly; {miss}. Misfit can pass for DIF, so do not rely on this verdict. {cure}"
 
 
 def is_allowed_for(findings: Findings) -> bool:

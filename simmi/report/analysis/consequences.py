@@ -56,9 +56,9 @@ def _by_shift_of_means(findings: Findings) -> str:
     row = means.loc[means["share_moved"].idxmax()]
     shift = row["before"] - row["after"]
     return (
-        f"{_judgement(row['share_moved'])} Ignoring the bias puts group {_named(findings, row)} {abs(shift):.2f} "
-        f"standard deviations too {'high' if shift > 0 else 'low'}, "
-        f"which carries up to {row['share_moved']:.1%} of it across a cut-off."
+        f"{_judgement(row['share_moved'])} Ignoring the bias {'raises' if shift > 0 else 'lowers'} the scores of group "
+        f"{_named(findings, row)} by {abs(shift):.2f} standard deviations, which carries up to "
+        f"{row['share_moved']:.1%} of that group across a cut-off."
     )
 
 

@@ -38,7 +38,7 @@ def which_items(findings: Findings) -> list[Block]:
             "size": pair.size + (_UNEVEN if pair.uneven else ""),
             **_sides(findings, pair.group, pair.favours == pair.group),
             "points": "" if pd.isna(pair.points) else f"{abs(pair.points):.2f}",
-            "effect (95%)": _effect(pair.effect, pair.lower, pair.upper),
+            "effect (95%)": _effect(pair.effect, pair.lower, pair.upper) + _unit(findings, pair.scale),
         }
         for pair in shown.itertuples()
     )
@@ -52,7 +52,7 @@ def _candidates(findings: Findings, doubts: str) -> list[Block]:
             "item": shortened(row.item, _LONGEST_ITEM),
             "chance of DIF": f"{row.evidence:.0%}",
             **_sides(findings, row.group, row.effect > 0),
-            "effect (95%)": _effect(row.effect, row.lower, row.upper),
+            "effect (95%)": _effect(row.effect, row.lower, row.upper) + _unit(findings, row.scale),
         }
         for row in candidates(findings).dropna(subset="effect").head(_MOST_NAMED).itertuples()
     )
@@ -67,7 +67,12 @@ def _sides(findings: Findings, group: str, is_favoured: bool) -> dict[str, str]:
     groups = findings.reading.responses.groups
     rest = THE_OTHERS if has_many_groups(findings) else groups[1 - groups.index(group)]
     against, favours = (rest, group) if is_favoured else (group, rest)
-    return {"against": shortened(against, _LONGEST_GROUP), "favours": shortened(favours, _LONGEST_GROUP)}
+    return {"against": _label(against), "favours": _label(favours)}
+
+
+def _label(group: str) -> str:
+    """A bare code would read as one of the table's numbers."""
+    return f"group {group}" if group.isdigit() else shortened(group, _LONGEST_GROUP)
 
 
 def _effect(effect: float, lower: float, upper: float) -> str:
@@ -77,6 +82,13 @@ def _effect(effect: float, lower: float, upper: float) -> str:
     if effect < 0:
         return _effect(-effect, -upper, -lower)
     return f"{effect:.2f} ({lower:z.2f}, {upper:.2f})"
+
+
+def _unit(findings: Findings, scale: str) -> str:
+    """Only where the items are on two scales."""
+    if findings.item_summary["scale"].nunique() < 2:
+        return ""
+    return " deltas" if scale == ETS.scale else " SDs"
 
 
 def _overview_of_two(findings: Findings, pairs: pd.DataFrame) -> str:
