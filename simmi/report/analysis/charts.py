@@ -47,13 +47,14 @@ def _effect_forest(findings: Findings, rule: SizeRule, items: pd.DataFrame) -> F
         for size, ends in {"moderate": (rule.moderate, rule.large), "large": (rule.large, reach)}.items():
             start, end = sorted(sign * one for one in ends)
             bands.append(Band(start, end, size, size))
-    focal = "the group named" if many else findings.reading.responses.groups[1]
+    focal = "the group named" if many else f"group {findings.reading.responses.groups[1]}"
     caption = sentences(
-        f"Each item's effect in {rule.scale}, with its 95% interval, against the classes of {rule.name}.",
+        f"Each item's effect in {rule.scale}, with its 95% interval, against the classes of {rule.name}:",
+        f"moderate from {rule.moderate:g}, and large from {rule.large:g}.",
         "A solid point is a flagged item.",
         f"These are the {len(shown)} largest of {len(items)}, flagged ones first." if len(shown) < len(items) else "",
     )
-    ticks = [-rule.large, -rule.moderate, 0.0, rule.moderate, rule.large]
+    ticks = [multiple * rule.large for multiple in range(-3, 4) if abs(multiple) * rule.large < reach]
     return Forest(rows, (-reach, reach), ticks, (f"against {focal}", f"favours {focal}"), bands, caption)
 
 
@@ -70,11 +71,12 @@ def mean_forests(findings: Findings) -> list[Block]:
     ]
     drawn = np.append(means[["before", "lower", "upper"]].to_numpy(), 0.0)
     ticks = np.round(MaxNLocator(8).tick_values(drawn.min(), drawn.max()), 10).tolist()
+    margin = (ticks[1] - ticks[0]) / 4  # room for the labels at the ends
     caption = (
-        f"Each group's mean on the trait, in SDs from that of {findings.reference}. The point allows for the bias, "
-        "and its 95% interval includes the doubt about which items are clean. The cross ignores the bias."
+        f"Each group's mean on the trait, in SDs from that of group {findings.reference}. The point allows for the "
+        "bias, and its 95% interval includes the doubt about which items are clean. The cross ignores the bias."
     )
-    return [Forest(rows, (ticks[0], ticks[-1]), ticks[1:-1], ("lower", "higher"), [], caption)]
+    return [Forest(rows, (ticks[0] - margin, ticks[-1] + margin), ticks, ("lower", "higher"), [], caption)]
 
 
 def heat_maps(findings: Findings) -> list[Block]:

@@ -6,22 +6,17 @@ from simmi.analysis.dependence import DEPENDENT
 from simmi.analysis.findings import Findings
 from simmi.analysis.impact import SELECTION_RATIO
 from simmi.analysis.observed import POOR_FIT
-from simmi.errors import option
-from simmi.report.analysis import charts, panels, plots
+from simmi.report.analysis import charts, panels
+from simmi.report.analysis.appendix import readable, technical_tables
 from simmi.report.analysis.baseline import departures
 from simmi.report.analysis.methods_paragraph import methods_paragraph
-from simmi.report.analysis.model import fit_in_each_group
 from simmi.report.analysis.opening import opening
-from simmi.report.analysis.scan import notes_on_tests, tests_behind_the_verdict
 from simmi.report.analysis.sources import references
 from simmi.report.analysis.summary import what_was_analysed
 from simmi.report.analysis.words import differences, has_many_groups
-from simmi.report.common import figures
 from simmi.report.common.document import Block, Heading, Note, to_text
-from simmi.report.common.tables import filled
 from simmi.report.common.wording import in_words, sentences
 
-_MOST_ROWS = 300  # of a table with a row for each item in each group
 _MOST_GROUPS_NAMED = 3
 _DEFINITION = (
     "An item has DIF (differential item functioning), or bias, if people who are equal on the ability or trait that "
@@ -48,14 +43,7 @@ def page(findings: Findings) -> list[Block]:
         *what_was_analysed(findings),
         methods_paragraph(findings),
     ]
-    appendix = [
-        *tests_behind_the_verdict(findings, with_estimates=True),
-        *map(Note, notes_on_tests(findings)),
-        *_p_value_plot(findings),
-        *_estimates(findings),
-        *_fit_in_each_group(findings),
-        *_mantel_haenszel(findings),
-    ]
+    appendix = technical_tables(findings)
     cited = references(to_text([block for block in blocks + appendix if not isinstance(block, pd.DataFrame)]))
     return [*blocks, Heading("References"), *map(Note, cited), *appendix]
 
@@ -66,15 +54,6 @@ def _subject(findings: Findings) -> str:
     source = f"{reading.path.name}: " if reading.path else ""
     groups = f"{len(data.groups)} groups" if has_many_groups(findings) else f"groups {in_words(list(data.groups))}"
     return f"{source}{len(data.items)} items, and {data.sizes.sum():,} people in {groups}."
-
-
-def _readable(table: pd.DataFrame) -> list[Block]:
-    """Its headings can wrap, and it is cut short if it is very long. A p-value is known by its column's name."""
-    headings = {name: name.replace("_", " ") for name in table if not name.startswith("p_")}
-    blocks: list[Block] = [table.head(_MOST_ROWS).rename(columns=headings)]
-    if len(table) > _MOST_ROWS:
-        blocks.append(Note(f"These are the first {_MOST_ROWS} of {len(table):,} rows; {option('export')} writes all."))
-    return blocks
 
 
 def _every_item(findings: Findings) -> list[Block]:
@@ -92,7 +71,7 @@ def _every_item(findings: Findings) -> list[Block]:
         table = table.drop(columns="favours")
         sign = "An effect is that in the group where it is largest, and is above 0 if it favours that group."
     else:
-        sign = f"An effect is above 0 if it favours {findings.reading.responses.groups[1]}."
+        sign = f"An effect is above 0 if it favours group {findings.reading.responses.groups[1]}."
     explanation = sentences(
         "Evidence is the chance that the item is biased, by the default method.",
         sign,
@@ -102,7 +81,7 @@ def _every_item(findings: Findings) -> list[Block]:
     return [
         Heading("Every item"),
         Note(explanation),
-        *_readable(table),
+        *readable(table),
         Heading("Effects against the size classes"),
         *charts.effect_forests(findings),
     ]
@@ -118,7 +97,7 @@ def _items_by_groups(findings: Findings) -> list[Block]:
         *charts.heat_maps(findings),
         "Every item that differs in a group, the largest first. Points are the group's average gain on the item. "
         "An uneven gap varies along the trait, so it can be large although it averages out.",
-        *_readable(pairs[_PAIR_COLUMNS]),
+        *readable(pairs[_PAIR_COLUMNS]),
     ]
 
 
@@ -128,8 +107,8 @@ def _groups(findings: Findings) -> list[Block]:
     return [
         Heading("The groups' means"),
         *charts.mean_forests(findings),
-        f"The gap to {findings.reference} in the mean total score, and the part due to bias with its 95% interval:",
-        *_readable(findings.total_score),
+        f"The gap to group {findings.reference} in the mean total score, and the part due to bias (95% interval):",
+        *readable(findings.total_score),
     ]
 
 
@@ -141,7 +120,7 @@ def _items_that_matter(findings: Findings) -> list[Block]:
         blocks += [
             "At equal trait, each flagged item changes the focal group's expected score as follows. "
             "dMACS (Nye and Drasgow, 2011) is the typical gap between the curves, in SDs of the item.",
-            *_readable(findings.effects),
+            *readable(findings.effects),
         ]
     return blocks
 
@@ -159,8 +138,8 @@ def _whole_test(findings: Findings) -> list[Block]:
         f"If the top {SELECTION_RATIO:.0%} on the total score were selected, with and without the bias. "
         "Sensitivity is the share selected of those who are at the top on the trait, specificity the share passed "
         "over of the rest, and ppv the share of the selected who are at the top. "
-        f"Adverse impact is the share selected over that in {findings.reference}.",
-        *_readable(by_group[_SELECTION_COLUMNS]),
+        f"Adverse impact is the share selected over that in group {findings.reference}.",
+        *readable(by_group[_SELECTION_COLUMNS]),
     ]
 
 
@@ -171,8 +150,8 @@ def _reliability(findings: Findings) -> list[Block]:
     return [
         Heading("Reliability"),
         "The share of each group's variance in the trait that its scores capture, from 0 to 1, "
-        f"and a score's typical error, in SDs of {findings.reference}.",
-        *_readable(table if len(findings.factors) > 1 else table.drop(columns="factor")),
+        f"and a score's typical error, in SDs of group {findings.reference}.",
+        *readable(table if len(findings.factors) > 1 else table.drop(columns="factor")),
     ]
 
 
@@ -186,7 +165,7 @@ def _item_fit(findings: Findings) -> list[Block]:
         f"{f'The fit is poor for {in_words(poor)}.' if poor else 'No item fits poorly.'} "
         "RMSD is the typical distance between an item's observed means and its curves, in SDs of the item, "
         f"beyond what sampling would give. Over {POOR_FIT:g} is called poor here.",
-        *_readable(table),
+        *readable(table),
         *_departures(findings),
     ]
 
@@ -211,51 +190,5 @@ def _local_dependence(findings: Findings) -> list[Block]:
         f"Pairs of items that go together more than the trait explains: {n_dependent or 'none'}. "
         "Q3 (Yen, 1984) is the correlation of two items' residuals, and excess is Q3 less its mean over all pairs. "
         f"A pair is dependent if its excess is over {DEPENDENT:g}, and beyond chance. These are the highest:",
-        *_readable(table),
-    ]
-
-
-def _p_value_plot(findings: Findings) -> list[Block]:
-    if not findings.m0["converged"]:
-        return []
-    figure, (ax,) = figures.panels(1)
-    plots.step_up(findings, ax)
-    caption = "Sorted p-values. Each procedure rejects up to the last point under its line."
-    return [figures.image(figure, caption)]
-
-
-def _estimates(findings: Findings) -> list[Block]:
-    if not findings.m0["converged"]:
-        return []
-    return [Heading("M0's estimates and standard errors"), *_readable(findings.estimates)]
-
-
-def _fit_in_each_group(findings: Findings) -> list[Block]:
-    if not findings.single_group_wls:
-        return []
-    return [Heading("The factor model in each group (WLSMV)"), *_readable(fit_in_each_group(findings))]
-
-
-def _mantel_haenszel(findings: Findings) -> list[Block]:
-    table = findings.mantel_haenszel
-    if table.empty:
-        return []
-    purified = table.filter(like="purified_").rename(columns=lambda name: name.removeprefix("purified_"))
-    table = table[["item", "group"]].join(purified) if len(purified.columns) else table
-    matching = "from which the items that look biased are taken out" if len(purified.columns) else "of all items"
-    if len(table) > _MOST_ROWS:
-        table = table.sort_values("ets_delta", key=abs, ascending=False).sort_values(
-            "ets_class", ascending=False, kind="stable"
-        )
-    return [
-        Heading("Mantel-Haenszel (Holland and Thayer, 1988)"),
-        f"A second opinion that needs no model. People are matched on a total score {matching}. "
-        f"An odds ratio above 1 favours the named group over {findings.reference}. "
-        "ETS classes: A negligible, B moderate, C large. They can differ from the sizes above.",
-        *_readable(
-            filled(
-                table,
-                ["item", "group", "odds_ratio", "ci95", "chi2_uncorrected", "p_uncorrected", "ets_delta", "ets_class"],
-            )
-        ),
+        *readable(table),
     ]

@@ -161,7 +161,10 @@ def _test_panels(findings: Findings, factor: int) -> list[Image]:
 
     views = {"Total score": (totals, "expected total score")}
     if farthest:
-        views[f"Less that of {'the median group' if many else findings.reference}"] = (gaps, "points due to bias")
+        views[f"Difference from the {'median' if many else 'reference'} group"] = (
+            gaps,
+            "points due to bias",
+        )
     images = []
     for title, (heights, label) in views.items():
         figure, ax, strip = _with_strip(label)

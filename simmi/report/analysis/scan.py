@@ -27,7 +27,7 @@ def _single_releases(findings: Findings, with_estimates: bool) -> list[Block]:
     if not findings.m0["converged"]:
         return []
     data = findings.reading.responses
-    are_few = len(data.groups) * max(max(data.categories) - 1, 1) <= _MOST_ESTIMATES_SHOWN
+    are_few = len(data.groups) <= _MOST_ESTIMATES_SHOWN and max(data.categories) <= 2
     return [
         Heading(f"{scan_source(findings)}: each parameter released alone"),
         sentences(comparison(findings), _why_flags_and_p_values_differ(findings)),
