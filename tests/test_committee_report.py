@@ -140,7 +140,7 @@ def test_columns_line_up_when_characters_are_wide():
 
 def test_a_workbook_has_every_table_unrounded_and_runs_no_formula(two_groups, tmp_path):
     path = export(two_groups, tmp_path / "tables.xlsx")
-    sheets = pd.read_excel(path, sheet_name=None)
+    sheets = pd.read_excel(path, sheet_name=None, engine="openpyxl")
     in_json = {name for name, value in two_groups.record().items() if isinstance(value, pd.DataFrame)}
     assert set(sheets) == in_json | {"summary", "estimates", "single_group_wls"}
     assert sheets["item_summary"]["effect"].tolist() == pytest.approx(two_groups.item_summary["effect"].tolist())

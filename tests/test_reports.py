@@ -53,7 +53,9 @@ def test_the_summary_explains_a_disagreement(analysis):
     assert "can make clean items look biased" in text
 
 
-def test_effects_add_up(analysis):
+def test_effects_add_up():
+    """Under a method whose gap is the final model's. The default's averages over which items are clean."""
+    analysis = simmi.analyze(PAPER_DATA, group="group", method="raykov-bh")
     mean_totals = pd.read_csv(PAPER_DATA).groupby("group").mean().sum(axis=1)
     total_score = analysis.total_score.iloc[0]
     assert total_score["gap"] == pytest.approx(mean_totals["g2"] - mean_totals["g1"], abs=1e-9)

@@ -17,6 +17,7 @@ def belief(findings: Findings, with_checks: bool) -> Reply:
         _half_are_flagged(findings),
         _trouble_in_final_model(findings),
     )
+    local_misfit = _local_misfit(findings) if with_checks else ""
     baseline = findings.baseline
     if baseline and baseline.fits_badly:
         judgement = "No: see the warning above."
@@ -24,15 +25,16 @@ def belief(findings: Findings, with_checks: bool) -> Reply:
         judgement = "Its fit could not be checked."
     else:
         is_sound = not doubts and is_allowed_for(findings)
+        yes = "On the whole, yes" if local_misfit else "Yes"
         judgement = (
-            f"{'Yes' if is_sound else 'With care'}. It fits the answers "
+            f"{yes if is_sound else 'With care'}. It fits the answers "
             f"(misfit {baseline.srmsr:.3f} by the SRMSR, where up to 0.05 is adequate)."
         )
     text = sentences(
         judgement,
         doubts,
         allowances(findings),
-        _local_misfit(findings) if with_checks else "",
+        local_misfit,
         _integration_error(findings),
         _assumption_of_clean_majority(findings),
     )

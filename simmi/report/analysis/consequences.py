@@ -15,7 +15,7 @@ _MOST_GAPS_LISTED = 5
 def decisions(findings: Findings) -> list[Block]:
     if not findings.flagged_items:
         text = sentences(
-            "That is not settled either." if is_undecided(findings) else "Not as far as the data show.",
+            _with_no_flags(findings),
             _bound_on_total(findings),
         )
     elif not findings.selection.empty:
@@ -25,6 +25,14 @@ def decisions(findings: Findings) -> list[Block]:
     else:
         text = "That is unknown, since the model that allows for the bias has no solution."
     return [Reply("Does it change any decision?", text)]
+
+
+def _with_no_flags(findings: Findings) -> str:
+    if is_undecided(findings):
+        return "That is not settled either."
+    if findings.item_summary.empty or findings.item_summary["could_be_large"].any():
+        return "There is no sign of that, but the data cannot rule it out."
+    return "Not as far as the data show."
 
 
 def _bound_on_total(findings: Findings) -> str:

@@ -15,9 +15,9 @@ from simmi.report.analysis.sources import references
 from simmi.report.analysis.summary import what_was_analysed
 from simmi.report.analysis.words import differences, has_many_groups
 from simmi.report.common.document import Block, Heading, Note, to_text
-from simmi.report.common.wording import in_words, sentences
+from simmi.report.common.wording import count_of, in_words, sentences
 
-_MOST_GROUPS_NAMED = 3
+_LONGEST_LIST = 30  # characters, of the groups in which an item differs
 _DEFINITION = (
     "An item has DIF (differential item functioning), or bias, if people who are equal on the ability or trait that "
     "is measured score differently on it, depending on their group. A flag is a reason to review the item."
@@ -67,7 +67,7 @@ def _every_item(findings: Findings) -> list[Block]:
         table["scale"] = summary["scale"]
     if has_many_groups(findings):
         table.insert(_ITEM_COLUMNS.index("effect"), "largest in", summary["group"])
-        table["differs in"] = summary["groups"].map(lambda groups: in_words(groups, _MOST_GROUPS_NAMED))
+        table["differs in"] = summary["groups"].map(_named_or_counted)
         table = table.drop(columns="favours")
         sign = "An effect is that in the group where it is largest, and is above 0 if it favours that group."
     else:
@@ -85,6 +85,11 @@ def _every_item(findings: Findings) -> list[Block]:
         Heading("Effects against the size classes"),
         *charts.effect_forests(findings),
     ]
+
+
+def _named_or_counted(groups: list[str]) -> str:
+    named = ", ".join(groups)
+    return named if len(named) <= _LONGEST_LIST else count_of(len(groups), "group")
 
 
 def _items_by_groups(findings: Findings) -> list[Block]:

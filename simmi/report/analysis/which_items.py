@@ -6,7 +6,7 @@ from simmi.analysis.findings import Findings
 from simmi.analysis.sizes import ETS, THE_OTHERS, rule_for
 from simmi.report.analysis.words import candidates, differences, has_many_groups, is_undecided
 from simmi.report.common.document import Block, Note, Reply
-from simmi.report.common.wording import count_of, in_words, sentences, shortened
+from simmi.report.common.wording import count_of, in_words, sentences
 
 _QUESTION = "Which items, against whom, and how much?"
 _MOST_ROWS = 8
@@ -14,8 +14,6 @@ _MOST_ROWS_OF_MANY_GROUPS = 5
 _MOST_CHARACTERS_NAMED = 80
 _MOST_NAMED = 5
 _MOST_GROUPS_NAMED = 3
-_LONGEST_ITEM = 28  # characters, such that the table fits a terminal
-_LONGEST_GROUP = 18
 _LEANS_TOWARDS_DIF = 0.5  # evidence above this makes DIF more likely than not
 _UNEVEN = "*"
 
@@ -34,7 +32,7 @@ def which_items(findings: Findings) -> list[Block]:
     overview = _overview_of_groups(findings, pairs) if has_many_groups(findings) else _overview_of_two(findings, pairs)
     table = pd.DataFrame(
         {
-            "item": shortened(pair.item, _LONGEST_ITEM),
+            "item": pair.item,
             "size": pair.size + (_UNEVEN if pair.uneven else ""),
             **_sides(findings, pair.group, pair.favours == pair.group),
             "points": "" if pd.isna(pair.points) else f"{abs(pair.points):.2f}",
@@ -49,7 +47,7 @@ def which_items(findings: Findings) -> list[Block]:
 def _candidates(findings: Findings, doubts: str) -> list[Block]:
     table = pd.DataFrame(
         {
-            "item": shortened(row.item, _LONGEST_ITEM),
+            "item": row.item,
             "chance of DIF": f"{row.evidence:.0%}",
             **_sides(findings, row.group, row.effect > 0),
             "effect (95%)": _effect(row.effect, row.lower, row.upper) + _unit(findings, row.scale),
@@ -72,7 +70,7 @@ def _sides(findings: Findings, group: str, is_favoured: bool) -> dict[str, str]:
 
 def _label(group: str) -> str:
     """A bare code would read as one of the table's numbers."""
-    return f"group {group}" if group.isdigit() else shortened(group, _LONGEST_GROUP)
+    return f"group {group}" if group.isdigit() else group
 
 
 def _effect(effect: float, lower: float, upper: float) -> str:
@@ -108,10 +106,7 @@ def _overview_of_groups(findings: Findings, pairs: pd.DataFrame) -> str:
     against = mattering.loc[mattering["favours"] != mattering["group"], "group"].value_counts()
     if len(mattering) <= _MOST_ROWS_OF_MANY_GROUPS or against.empty:
         return counts
-    most = [
-        f"{shortened(group, _LONGEST_ITEM)} ({count_of(n, 'item')})"
-        for group, n in against.head(_MOST_GROUPS_NAMED).items()
-    ]
+    most = [f"{group} ({count_of(n, 'item')})" for group, n in against.head(_MOST_GROUPS_NAMED).items()]
     return f"{counts} It works most often against {in_words(most)}."
 
 
