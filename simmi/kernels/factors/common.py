@@ -1,0 +1,218 @@
+"""The likelihood of correlated factors that share no item, one factor at a time.
+
+Write the correlation matrix as G G' + D, with D diagonal. Then factor f is G_f . z plus a normal term of
+its own with variance D_f, and given the *common terms* z the factors are independent:
+
+    likelihood = sum_z weight(z) prod_f M_f(z),    M_f(z) = sum_t L_f(t) K_f(t, z).
+
+L_f is the chance of the answers to the factor's items at the point t of its axis, and K_f the chance of t
+given z. The derivative by a correlation is the posterior mean of the product of the two factors' scores,
+d log M_f / d (G_f . z) (Price's theorem), so it does not depend on how G and D were found.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simmi.kernels.factors.likelihood import HEADROOM, LOG_HEADROOM
+from simmi.kernels.factors.problem import FIRST_COORDINATE, START, STOP, Scale, Work, work_for
+from simmi.kernels.factors.tables import add_gradient, tabulate
+from simmi.kernels.jit import allocating, helper, kernel, unsigned
+from simmi.kernels.vectors.curves import exp
+from simmi.kernels.vectors.simd import LANES, add_to, if_less, keep_rolled, load, splat, store, total, vectors
+
+_BATCH = 16  # patterns that share a pass over K
+_LEAST_EXPONENT = -100.0  # of K, so that a product over six factors does not underflow
+
+
+class Common(NamedTuple):
+    """One group's common terms, on a number of nodes that is a multiple of the lanes."""
+
+    weights: np.ndarray  # (nodes,)
+    centres: np.ndarray  # (factors, nodes): G_f . z
+    variances: np.ndarray  # (factors,): D
+    first_blocks: np.ndarray  # (factors + 1,)
+
+
+@allocating
+def aligned(layers: int, rows: int, columns: int) -> np.ndarray:
+    """A stack of matrices of zeros, whose rows are whole vectors."""
+    stack = vectors(layers * rows, columns // LANES)
+    for vector in range(layers * rows * columns // LANES):
+        store(stack, vector, 0.0)
+    return stack.reshape((layers, rows, columns))
+
+
+@helper
+def multiply_eight(left: np.ndarray, right: np.ndarray, product: np.ndarray, first_row: int, tile: int) -> None:
+    """Add eight rows of left @ right to `product`, in one tile of columns. Eight sums keep the processor busy."""
+    row = unsigned(first_row)
+    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = splat(0.0)
+    for inner in range(unsigned(len(right))):
+        vector = load(right[inner], tile)
+        sum0 += left[row, inner] * vector
+        sum1 += left[row + unsigned(1), inner] * vector
+        sum2 += left[row + unsigned(2), inner] * vector
+        sum3 += left[row + unsigned(3), inner] * vector
+        sum4 += left[row + unsigned(4), inner] * vector
+        sum5 += left[row + unsigned(5), inner] * vector
+        sum6 += left[row + unsigned(6), inner] * vector
+        sum7 += left[row + unsigned(7), inner] * vector
+        keep_rolled()
+    for offset, summed in enumerate((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)):
+        add_to(product[first_row + offset], tile, summed)
+
+
+@helper
+def clear_matrix(matrix: np.ndarray) -> None:
+    for vector in range(matrix.size // LANES):
+        store(matrix, vector, 0.0)
+        keep_rolled()
+
+
+@helper
+def multiply_whole(left: np.ndarray, right: np.ndarray, product: np.ndarray) -> None:
+    """product = left @ right."""
+    clear_matrix(product)
+    for tile in range(right.shape[1] // LANES):
+        for first_row in range(0, len(left), LANES):
+            multiply_eight(left, right, product, first_row, tile)
+
+
+@allocating
+def transitions(scale: Scale, common: Common) -> tuple[np.ndarray, np.ndarray]:
+    """K as (factors, points, nodes), and as (factors, nodes, points)."""
+    n_factors, n_nodes = common.centres.shape
+    n_points = len(scale.nodes) * LANES
+    step = scale.nodes[0, FIRST_COORDINATE, 1] - scale.nodes[0, FIRST_COORDINATE, 0]
+    by_point = aligned(n_factors, n_points, n_nodes)
+    by_node = aligned(n_factors, n_nodes, n_points)
+    for factor in range(n_factors):
+        variance = common.variances[factor]
+        height = step / np.sqrt(2 * np.pi * variance)
+        for node in range(n_nodes):
+            for tile in range(len(scale.nodes)):
+                distance = load(scale.nodes, (tile, FIRST_COORDINATE)) - common.centres[factor, node]
+                exponent = distance * distance * (-0.5 / variance)
+                exponent = if_less(exponent, _LEAST_EXPONENT, _LEAST_EXPONENT, exponent)
+                store(by_node[factor, node], tile, height * exp(exponent))
+            for point in range(n_points):
+                by_point[factor, point, node] = by_node[factor, node, point]
+                keep_rolled()
+    return by_point, by_node
+
+
+@helper
+def factor_likelihood(work: Work, rows: np.ndarray, likelihood: np.ndarray) -> float:
+    """Fill `likelihood` with L_f, scaled to sum to 1, from one factor's rows. Returns the scale, with headroom."""
+    tiles = range(len(likelihood) // LANES)
+    summed = splat(0.0)
+    for tile in tiles:
+        product = splat(HEADROOM)
+        for block in range(len(rows)):
+            product *= load(work.table, (rows[block], tile))
+            keep_rolled()
+        store(likelihood, tile, product)
+        summed += product
+    size = total(summed)
+    for tile in tiles:
+        store(likelihood, tile, load(likelihood, tile) * (1 / size))
+        keep_rolled()
+    return size
+
+
+@kernel
+def common_loglik(
+    scale: Scale, common: Common, group: int, folded: np.ndarray, logliks: np.ndarray, priors: np.ndarray
+) -> np.ndarray:
+    """One group's gradient by its folded values. `scale` is the whole test, on one axis.
+
+    Fills the group's part of `logliks`, (patterns,), and of `priors`, (factors, patterns, points): each
+    factor's distribution given the answers to the other factors' items, unless `priors` is empty.
+    """
+    answers = scale.answers
+    first_blocks = common.first_blocks
+    n_factors, n_nodes = common.centres.shape
+    n_tiles = len(scale.nodes)
+    n_points = n_tiles * LANES
+    work = work_for(scale, len(folded))
+    by_point, by_node = transitions(scale, common)
+    likelihoods = aligned(n_factors, 2 * _BATCH, n_points)  # L of each pattern, then L t
+    marginals = aligned(n_factors, 2 * _BATCH, n_nodes)  # those times K
+    others = aligned(n_factors, _BATCH, n_nodes)  # the weight times the other factors' M
+    given_others = aligned(n_factors, _BATCH, n_points)
+    scores = vectors(n_factors, n_nodes // LANES)
+    score_products = aligned(n_factors, n_factors, n_tiles * LANES)  # only the first vector of a row is used
+    totals = np.empty(_BATCH)
+    for block in range(scale.stop_block):
+        tabulate(scale, group, block, folded, work)
+
+    stop = answers.spans[group, STOP]
+    for first in range(answers.spans[group, START], stop, _BATCH):
+        batch = range(min(_BATCH, stop - first))
+        for place in batch:
+            logliks[first + place] = -n_factors * LOG_HEADROOM
+        for factor in range(n_factors):
+            for place in batch:
+                rows = answers.rows[first + place, first_blocks[factor] : first_blocks[factor + 1]]
+                likelihood = likelihoods[factor, place]
+                logliks[first + place] += np.log(factor_likelihood(work, rows, likelihood))
+                for tile in range(n_tiles):
+                    times_trait = load(likelihood, tile) * load(scale.nodes, (tile, FIRST_COORDINATE))
+                    store(likelihoods[factor, _BATCH + place], tile, times_trait)
+                    keep_rolled()
+            multiply_whole(likelihoods[factor], by_point[factor], marginals[factor])
+
+        for place in batch:
+            summed = splat(0.0)
+            for tile in range(n_nodes // LANES):
+                joint = load(common.weights, tile)
+                for factor in range(n_factors):
+                    joint *= load(marginals[factor, place], tile)
+                    keep_rolled()
+                summed += joint
+                store(others[0, place], tile, joint)
+            totals[place] = total(summed)
+            logliks[first + place] += np.log(totals[place])
+            people_per_unit = answers.counts[first + place] / totals[place]
+            for tile in range(n_nodes // LANES):
+                joint = load(others[0, place], tile)
+                for factor in range(n_factors):
+                    reciprocal = 1.0 / load(marginals[factor, place], tile)
+                    store(others[factor, place], tile, joint * reciprocal)
+                    mean = load(marginals[factor, _BATCH + place], tile) * reciprocal
+                    score = mean - load(common.centres[factor], tile)  # times D
+                    store(scores, factor, score)
+                    score *= joint * people_per_unit
+                    for earlier in range(factor):
+                        add_to(score_products[factor, earlier], 0, score * load(scores, earlier))
+                        keep_rolled()
+
+        for factor in range(n_factors):
+            multiply_whole(others[factor], by_node[factor], given_others[factor])
+            for place in batch:
+                people_per_unit = answers.counts[first + place] / totals[place]
+                rows = answers.rows[first + place, first_blocks[factor] : first_blocks[factor + 1]]
+                prior = given_others[factor, place]
+                summed = splat(0.0)
+                for tile in range(n_tiles):
+                    summed += load(prior, tile)
+                    people = load(prior, tile) * load(likelihoods[factor, place], tile) * people_per_unit
+                    for block in range(len(rows)):
+                        add_to(work.posterior_counts, (rows[block], tile), people)
+                        keep_rolled()
+                if len(priors):
+                    for tile in range(n_tiles):
+                        store(priors[factor, first + place], tile, load(prior, tile) * (1 / total(summed)))
+                        keep_rolled()
+
+    for position in range(len(folded)):
+        work.by_folded[position] = 0.0
+    for block in range(scale.stop_block):
+        add_gradient(scale, group, block, folded, work)
+    for factor in range(n_factors):
+        for earlier in range(factor):
+            variances = common.variances[factor] * common.variances[earlier]
+            position = scale.items.spreads[factor, earlier]
+            work.by_folded[position] = total(load(score_products[factor, earlier], 0)) / variances
+    return work.by_folded

@@ -1,0 +1,119 @@
+"""The marginal likelihood of one scale (Bock and Aitkin, 1981), and its gradient."""
+
+import math
+
+import numpy as np
+
+from simmi.kernels.factors.folding import fold, unfold
+from simmi.kernels.factors.problem import NO_TESTLET, SD_POSITION, START, STOP, WEIGHT, Scale, ScaleProblem, Work, work_for
+from simmi.kernels.factors.tables import add_gradient, tabulate
+from simmi.kernels.fitting.optimiser import register
+from simmi.kernels.jit import allocating, helper, kernel
+from simmi.kernels.vectors.matrices import multiply
+from simmi.kernels.vectors.simd import add_to, keep_rolled, load, splat, store, total
+
+HEADROOM = 2.0**900  # integrands are this much too large, so that a long test's do not underflow
+LOG_HEADROOM = math.log(HEADROOM)
+
+
+@helper
+def _group_loglik(scale: Scale, group: int, folded: np.ndarray, work: Work) -> float:
+    """Also fills `work.by_folded`, and the group's part of `work.logliks`."""
+    answers = scale.answers
+    for position in range(len(folded)):
+        work.by_folded[position] = 0.0
+    if answers.spans[group, START] == answers.spans[group, STOP]:
+        return 0.0
+    blocks = range(scale.first_block, scale.stop_block)
+    for block in blocks:
+        tabulate(scale, group, block, folded, work)
+
+    n_tiles = len(scale.nodes)
+    has_priors = len(scale.priors) > 0
+    loglik = 0.0
+    for pattern in range(answers.spans[group, START], answers.spans[group, STOP]):
+        rows = answers.rows[pattern, scale.first_block : scale.stop_block]
+        summed = splat(0.0)
+        for tile in range(n_tiles):
+            prior = load(scale.priors, pattern * n_tiles + tile) if has_priors else load(scale.nodes, (tile, WEIGHT))
+            integrand = prior * HEADROOM
+            for block in range(len(rows)):
+                integrand *= load(work.table, (rows[block], tile))
+                keep_rolled()
+            store(work.integrand, tile, integrand)
+            summed += integrand
+        likelihood = total(summed)
+        work.logliks[pattern] = np.log(likelihood) - LOG_HEADROOM
+        loglik += answers.counts[pattern] * work.logliks[pattern]
+        people_per_unit = answers.counts[pattern] / likelihood
+        for block in range(len(rows)):
+            row = rows[block]
+            for tile in range(n_tiles):
+                add_to(work.posterior_counts, (row, tile), load(work.integrand, tile) * people_per_unit)
+                keep_rolled()
+
+    for block in blocks:
+        add_gradient(scale, group, block, folded, work)
+    return loglik
+
+
+@kernel
+def scale_gradients(scale: Scale, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradients at each of (points, groups, positions) folded values, and each pattern's
+    log-likelihood at the last. That of a pattern outside the `spans` is undefined."""
+    work = work_for(scale, folded.shape[2])
+    gradients = np.empty(folded.shape)
+    for point in range(folded.shape[0]):
+        for group in range(folded.shape[1]):
+            _group_loglik(scale, group, folded[point, group], work)
+            for position in range(folded.shape[2]):
+                gradients[point, group, position] = work.by_folded[position]
+    return gradients, work.logliks
+
+
+# What the optimiser needs.
+
+
+@allocating
+def scale_work(problem: ScaleProblem) -> Work:
+    return work_for(problem.scale, problem.centre.shape[1])
+
+
+@helper
+def scale_loglik(problem: ScaleProblem, values: np.ndarray, work: Work, gradient: np.ndarray) -> float:
+    """The log-likelihood at (groups, positions) values. Fills `gradient`."""
+    n_positions = values.shape[1]
+    loglik = problem.constant
+    for group in range(len(values)):
+        fold(problem.scale.items, values[group], work.folded)
+        loglik += _group_loglik(problem.scale, group, work.folded, work)
+        if len(problem.centre):
+            for position in range(n_positions):
+                work.distance[position] = work.folded[position] - problem.centre[group, position]
+                keep_rolled()
+            loglik -= multiply(problem.quadratic[group], n_positions, work.distance, work.pull) / 2
+            for position in range(n_positions):
+                loglik += problem.linear[group, position] * work.distance[position]
+                work.by_folded[position] += problem.linear[group, position] - work.pull[position]
+                keep_rolled()
+        unfold(problem.scale.items, values[group], work.by_folded, gradient[group])
+    return loglik
+
+
+@helper
+def scale_in_range(problem: ScaleProblem, values: np.ndarray, work: Work) -> bool:
+    """Whether no slope, and no testlet's SD, is past the problem's steepest."""
+    items = problem.scale.items
+    for group in range(len(values)):
+        fold(items, values[group], work.folded)
+        for item in range(len(items.members)):
+            for position in items.slopes[item]:
+                if abs(work.folded[position]) > problem.steepest:
+                    return False
+        for position in items.blocks[:, SD_POSITION]:
+            if position != NO_TESTLET and abs(work.folded[position]) > problem.steepest:
+                return False
+    return True
+
+
+register(ScaleProblem, scale_work, scale_loglik, scale_in_range)

@@ -1,0 +1,1 @@
+"""Categorical models with testlets or several factors. docs/factors.md gives the method."""

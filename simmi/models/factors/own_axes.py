@@ -1,0 +1,249 @@
+"""Factors that share no item, each on an axis of its own and joined by common terms.
+
+`kernels.factors.common` gives the likelihood. It also gives each pattern's prior for one factor, given its
+answers to the others. With that, a change in one factor's items costs only what a one-factor model's does.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from simmi.kernels.factors.between import score_covariances
+from simmi.kernels.factors.common import Common, common_loglik
+from simmi.kernels.factors.likelihood import scale_gradients
+from simmi.kernels.factors.problem import FIRST_COORDINATE, Answers, Scale, ScaleProblem
+from simmi.kernels.vectors.simd import LANES
+from simmi.models.core.parameter_table import NONE
+from simmi.models.factors.common_terms import Terms, even_axis, nodes_for_terms, own_variances, rounded_up, terms_of
+from simmi.models.factors.point import (
+    CENTRAL_NUDGE,
+    NO_PRIORS,
+    STEP_SLACK,
+    Point,
+    Setting,
+    Sharpness,
+    fold,
+    group_logliks,
+    needed_frequency,
+    sharpness_of,
+    span_of,
+)
+from simmi.models.factors.shared_axes import NEARLY_NOTHING, SharedAxes
+
+# The least share of a factor's variance that is its own, under which shared axes serve better. They have a
+# grid up to three factors, and beyond that only rough nodes.
+_LEAST_OWN_VARIANCE = {2: 4e-3, 3: 4e-3}
+_LEAST_OWN_VARIANCE_OF_MANY = 1e-4
+
+_STRENGTH_SLACK = 1.2  # a common term may be this much stronger than its nodes are meant for
+_LEAST_INFORMATION = 0.1  # assumed about a factor
+_BETWEEN_DIGITS = {True: 6.0, False: 9.0}  # by `quick`: the information between factors is a small part of all
+_SHARE_FOR_MANY_TERMS = 0.75  # of the digits, which three or more common terms can afford
+_ROUGH_CORRELATION_INFORMATION = 0.5  # of one person
+_NO_PRIORS_WANTED = np.empty((0, 0, 0))
+
+
+def point_at(setting: Setting, values: np.ndarray, like: Point | None = None) -> Point:
+    """On the factors' own axes, unless the test or nearly perfect correlations forbid it."""
+    structure = setting.structure
+    if structure.is_separable:
+        folded = fold(structure.on_own_axes, values)
+        correlations = _correlations(folded, structure.table.spreads)
+        least = _LEAST_OWN_VARIANCE.get(structure.spec.n_factors, _LEAST_OWN_VARIANCE_OF_MANY)
+        if np.isfinite(correlations).all() and np.linalg.eigvalsh(correlations).min() > least:
+            return OwnAxes(setting, values, folded, like)
+    return SharedAxes(setting, values, like)
+
+
+def _correlations(folded: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """(..., factors, factors) matrices."""
+    correlations = folded[..., np.maximum(spreads, spreads.T)]
+    return np.where(spreads == spreads.T, 1.0, correlations)
+
+
+@lru_cache(maxsize=64)
+def _axis(n_tiles: int, radius: float) -> np.ndarray:
+    """As a scale's nodes."""
+    columns = np.array(even_axis(n_tiles * LANES, radius))
+    return np.ascontiguousarray(columns.reshape(2, n_tiles, LANES).transpose(1, 0, 2))
+
+
+class OwnAxes(Point):
+    def __init__(self, setting: Setting, values: np.ndarray, folded: np.ndarray, like: Point | None = None) -> None:
+        self.items = setting.structure.on_own_axes
+        self.coefficients = setting.structure.own_coefficients
+        super().__init__(setting, values, folded, like)
+        correlations = _correlations(folded, self.items.spreads)
+        self.variances = np.array([own_variances(matrix) for matrix in correlations])
+
+        # The information of the normal posterior that needs as fine a step, which allows for steep items.
+        frequency = needed_frequency(1 + self.sharpness.information, self.sharpness.steepest, setting)
+        self.information = np.maximum(frequency[:, : self.n_factors] ** 2 / (2 * setting.digits) - 1, _LEAST_INFORMATION)
+        self.terms = list(map(terms_of, correlations, self.variances, self.information))
+
+        n_tiles = self._tiles_needed(self.sharpness).item()
+        self.nodes: np.ndarray = _axis(math.ceil(n_tiles), setting.radius(1))
+        self.strengths: list[tuple[float, ...]] = [rounded_up(terms.strengths) for terms in self.terms]
+        if isinstance(like, OwnAxes):
+            if len(like.nodes) / 2 < n_tiles <= STEP_SLACK * len(like.nodes):
+                self.nodes = like.nodes
+            self.strengths = [
+                kept if _serves(kept, terms.strengths) else fresh
+                for kept, terms, fresh in zip(like.strengths, self.terms, self.strengths)
+            ]
+        first_blocks = self.structure.first_blocks
+        self.whole = Scale(self.items, setting.answers, 0, int(first_blocks[-1]), self.nodes, self.effects, NO_PRIORS)
+
+    def _tiles_needed(self, sharp: Sharpness) -> np.ndarray:
+        """For each of (..., groups, dimensions). Given the common terms, a factor's prior has the variance D."""
+        factors = slice(self.n_factors)
+        precision = 1 / self.variances + sharp.information[..., factors]
+        frequency = needed_frequency(precision, sharp.steepest[..., factors], self.setting).max(axis=(-2, -1))
+        return self.setting.radius(1) * frequency / np.pi / LANES
+
+    def serves(self, models: np.ndarray) -> np.ndarray:
+        """Whether the axes are fine enough for the items of each of (models, groups, positions) values."""
+        sharp = sharpness_of(self.items, fold(self.items, models), self.coefficients)
+        is_fine = self._tiles_needed(sharp) <= STEP_SLACK * len(self.nodes)
+        if self.structure.spec.testlets:
+            is_fine &= self.n_effects_needed(sharp) <= STEP_SLACK * len(self.effects)
+        return is_fine
+
+    # The likelihood.
+
+    def _common(self, group: int, terms: Terms) -> Common:
+        setting = self.setting
+        strengths = self.strengths[group]
+        digits = setting.digits if len(strengths) < 3 else _SHARE_FOR_MANY_TERMS * setting.digits
+        weights, coordinates = nodes_for_terms(strengths, digits, setting.people, setting.widening)
+        loadings = terms.loadings[:, : len(strengths)]
+        centres = loadings @ coordinates[: loadings.shape[1]]
+        return Common(weights, centres, terms.variances, self.structure.first_blocks)
+
+    def _evaluate(self, priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logliks = np.empty(len(self.setting.answers.counts))
+        gradients = [
+            common_loglik(self.whole, self._common(group, terms), group, self.folded[group], logliks, priors)
+            for group, terms in enumerate(self.terms)
+        ]
+        return np.array(gradients), logliks
+
+    @cached_property
+    def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._evaluate(_NO_PRIORS_WANTED)
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        """Each factor's, with every pattern's prior given its other answers."""
+        priors = np.empty((self.n_factors, len(self.setting.answers.counts), len(self.nodes) * LANES))
+        self._evaluated = self._evaluate(priors)
+        first_blocks = self.structure.first_blocks.tolist()
+        return [
+            self.whole._replace(first_block=first, stop_block=stop, priors=of_factor)
+            for first, stop, of_factor in zip(first_blocks, first_blocks[1:], priors)
+        ]
+
+    @cached_property
+    def _scale_logliks(self) -> list[np.ndarray]:
+        return [scale_gradients(scale, self.folded[None])[1] for scale in self.scales]
+
+    def _recorrelated(self, answers: Answers, group: int, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One group's gradient and patterns' log-likelihoods at slightly other correlations, on the same nodes."""
+        correlations = _correlations(folded[group], self.items.spreads)
+        terms = terms_of(correlations, own_variances(correlations), self.information[group])
+        logliks = np.empty(len(answers.counts))
+        scale = self.whole._replace(answers=answers)
+        gradient = common_loglik(scale, self._common(group, terms), group, folded[group], logliks, _NO_PRIORS_WANTED)
+        return gradient, logliks[span_of(answers, group)]
+
+    def problem(self, factor: int, steepest: float, folded_information: np.ndarray) -> ScaleProblem:
+        """The likelihood near here: exact in one factor's items, and a quadratic in all else."""
+        own = self.structure.own_positions[factor]
+        linear = self.by_folded.copy()
+        linear[:, own] = 0.0
+        quadratic = folded_information.copy()
+        quadratic[:, own[:, None], own] = 0.0
+        constant = self.loglik - float(self.setting.answers.counts @ self._scale_logliks[factor])
+        return ScaleProblem(self.scales[factor], steepest, constant, self.folded, linear, quadratic)
+
+    # The information.
+
+    def _within_factors(self, quick: bool) -> np.ndarray:
+        information = np.zeros((*self.values.shape, self.values.shape[1]))
+        for scale, positions in zip(self.scales, self.structure.own_positions):
+            self.fill_scale_information(scale, positions, quick, information)
+        return information
+
+    def rough_information(self) -> np.ndarray:
+        information = self._within_factors(quick=True)
+        answers = self.setting.answers
+        correlations = self.structure.correlations
+        for group, matrix in enumerate(information):
+            people = answers.counts[span_of(answers, group)].sum()
+            matrix[correlations, correlations] = _ROUGH_CORRELATION_INFORMATION * people
+        return information
+
+    def folded_information(self, quick: bool) -> np.ndarray:
+        information = self._within_factors(quick)
+        coarse = OwnAxes(self.setting.to_digits(_BETWEEN_DIGITS[quick]), self.values, self.folded)
+        for group, matrix in enumerate(information):
+            coarse._fill_between_factors(group, matrix)
+            self._fill_correlations(group, matrix, quick)
+        return information
+
+    def _fill_between_factors(self, group: int, information: np.ndarray) -> None:
+        columns = self.structure.columns
+        common = self._common(group, self.terms[group])
+        covariances = score_covariances(self.whole, common, group, self.folded[group], *columns)
+        is_used = columns.positions != NONE
+        positions = columns.positions[is_used]
+        information[positions[:, None], positions] -= (covariances + covariances.T)[is_used][:, is_used]
+
+    def _fill_correlations(self, group: int, information: np.ndarray, quick: bool) -> None:
+        """Their rows and columns, from differences of the gradient."""
+        for position in self.structure.correlations:
+            nudge = CENTRAL_NUDGE * self.variances[group].min() * (np.arange(len(information)) == position)
+            above, _ = self._recorrelated(self.setting.answers, group, self.folded + nudge)
+            if quick:
+                fall = self.by_folded[group] - above
+            else:
+                below, _ = self._recorrelated(self.setting.answers, group, self.folded - nudge)
+                fall = (below - above) / 2
+            information[position] = information[:, position] = fall / nudge[position]
+
+    # Each pattern's own.
+
+    def folded_scores(self, answers: Answers, group: int) -> np.ndarray:
+        scores = np.zeros((len(answers.counts[span_of(answers, group)]), self.values.shape[1]))
+        for scale, positions in zip(self.scales, self.structure.own_positions):
+            self.fill_scores(partial(group_logliks, scale._replace(answers=answers), group), positions, scores)
+        correlations = self.structure.correlations
+        self.fill_scores(lambda folded: self._recorrelated(answers, group, folded)[1], correlations, scores)
+        return scores
+
+    def posterior_means(self, group: int, factor: int, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        scale = self.scales[factor]
+        span = span_of(scale.answers, group)
+        priors = np.empty(scale.priors.shape)
+        priors[span] = scale.priors[span] * function(self.nodes[:, FIRST_COORDINATE].ravel())
+        logliks = group_logliks(scale._replace(priors=priors), group, self.folded)
+        return np.exp(logliks - self._scale_logliks[factor][span])
+
+    def people_outside(self) -> float:
+        """Past the edge, the normal density falls by exp(-radius * step) each step: a geometric series."""
+        radius = self.setting.radius(1)
+        beyond = np.full(len(self.nodes) * LANES, NEARLY_NOTHING)
+        beyond[[0, -1]] = 1 / math.expm1(radius * 2 * radius / len(beyond))
+        people = 0.0
+        for scale, logliks in zip(self.scales, self._scale_logliks):
+            _, outside = scale_gradients(scale._replace(priors=scale.priors * beyond), self.folded[None])
+            people = max(people, float(scale.answers.counts @ np.exp(outside - logliks)))
+        return people
+
+
+def _serves(meant_for: tuple[float, ...], strengths: tuple[float, ...]) -> bool:
+    if len(strengths) != len(meant_for):
+        return False
+    return all(strength <= _STRENGTH_SLACK * meant for strength, meant in zip(strengths, meant_for))
