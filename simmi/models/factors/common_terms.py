@@ -11,7 +11,6 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from simmi.kernels.vectors.simd import LANES
-from simmi.models.categorical.quadrature import usual_radius
 
 _LEAST_SHARE_FOR_ONE_TERM = 0.05  # of a variance, left in D; with less, two terms and a larger D are cheaper
 
@@ -20,9 +19,15 @@ _BARRIER_WEIGHTS = 0.1 ** np.arange(12)
 _CENTRED = 0.05  # a Newton decrement at which the weight may fall
 _MOST_NEWTON_STEPS = 30  # at one weight
 
+# Doing without a term.
+_WEAK_TERM = 0.5  # its variance, as a share of D
+_LEAST_SHARE_KEPT = 0.4  # of each entry of D
+_LONGEST_LOG_STEP = 0.3
+_ROUNDING = 1e-12
+
 _NO_STRENGTH = 1e-8  # what the barrier leaves of a term that is not needed
 _RUNG = 2**0.25  # strengths are rounded up to powers of this, so that nodes are reused
-_MOST_NODES = 6000  # past this, accuracy gives way to time
+_MOST_NODES = 8000  # past this, accuracy gives way to time
 _FEWER_DIGITS = 0.9
 
 
@@ -44,7 +49,8 @@ def own_variances(correlations: np.ndarray) -> np.ndarray:
                 return variances
         unexplained = 1 / np.linalg.inv(correlations).diagonal()
         return unexplained * np.linalg.eigvalsh(correlations / np.sqrt(np.outer(unexplained, unexplained)))[0]
-    return _largest_diagonal(correlations)
+    variances = _largest_diagonal(correlations)
+    return _with_fewer_terms(correlations, variances)
 
 
 def _largest_diagonal(correlations: np.ndarray) -> np.ndarray:
@@ -67,6 +73,29 @@ def _largest_diagonal(correlations: np.ndarray) -> np.ndarray:
     return variances
 
 
+def _with_fewer_terms(correlations: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """A nearby D that needs one term fewer, if that one is weak and there is such a D; otherwise this one.
+
+    A term that is not needed is a root of 1 of D^-1/2 R D^-1/2. Gauss-Newton steps in log D bring a further one to 1.
+    """
+    roots = np.linalg.eigvalsh(correlations / np.sqrt(np.outer(variances, variances)))
+    n_unneeded = np.count_nonzero(roots < 1 + _NO_STRENGTH) + 1
+    rows, columns = np.triu_indices(n_unneeded)
+    if len(rows) > len(variances) or roots[n_unneeded - 1] > 1 + _WEAK_TERM:
+        return variances
+    moved = variances
+    for _ in range(_MOST_NEWTON_STEPS):
+        roots, vectors = np.linalg.eigh(correlations / np.sqrt(np.outer(moved, moved)))
+        excess = np.diag(roots[:n_unneeded] - 1)
+        if np.abs(excess).max() < _ROUNDING:
+            return moved
+        step, *_ = np.linalg.lstsq((vectors[:, rows] * vectors[:, columns]).T, excess[rows, columns])
+        moved = moved * np.exp(step / max(1.0, np.abs(step).max() / _LONGEST_LOG_STEP))
+        if (moved < _LEAST_SHARE_KEPT * variances).any():
+            break
+    return variances
+
+
 def terms_of(correlations: np.ndarray, variances: np.ndarray, information: np.ndarray) -> Terms:
     """Terms whose posteriors are about independent, if the answers have this `information` about each factor."""
     roots = np.sqrt(information / (1 + information * variances))
@@ -83,10 +112,9 @@ def rounded_up(strengths: tuple[float, ...]) -> tuple[float, ...]:
 
 @lru_cache(maxsize=256)
 def nodes_for_terms(
-    strengths: tuple[float, ...], digits: float, people: int, widening: float
+    strengths: tuple[float, ...], digits: float, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights and (terms, nodes) coordinates that err by about exp(-digits), cut to a ball and padded to tiles."""
-    radius = widening * usual_radius(len(strengths), people)
     if len(strengths) == 1:
         n_nodes = LANES * math.ceil(_n_even(strengths[0], digits, radius) / LANES)
         weights, coordinates = even_axis(n_nodes, radius)
@@ -98,7 +126,7 @@ def nodes_for_terms(
     squares = reduce(np.add.outer, [coordinates**2 for _, coordinates in axes])
     inside = np.nonzero(squares < radius**2)
     if len(inside[0]) > _MOST_NODES:
-        return nodes_for_terms(strengths, _FEWER_DIGITS * digits, people, widening)
+        return nodes_for_terms(strengths, _FEWER_DIGITS * digits, radius)
     padding = (0, -len(inside[0]) % LANES)
     weights = np.prod([axis_weights[chosen] for (axis_weights, _), chosen in zip(axes, inside)], axis=0)
     points = [np.pad(coordinates[chosen], padding) for (_, coordinates), chosen in zip(axes, inside)]

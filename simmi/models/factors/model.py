@@ -1,6 +1,5 @@
 """Binary and ordered items with testlets or several factors."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 
 from simmi.kernels.fitting.optimiser import CONVERGED, maximise
 from simmi.models.categorical.model import CategoricalModel
-from simmi.models.categorical.quadrature import FINEST, MOST_GRID_FACTORS, rule_for, sobol_rule
+from simmi.models.categorical.quadrature import FINEST, MOST_GRID_FACTORS, MOST_OUTSIDE, WIDENING, WIDEST, digits_for, reach_for, rule_for, sobol_rule
 from simmi.models.core.hypotheses import NO_EXTRAS
 from simmi.models.core.model import ACCEPT, ONE_MODEL, REFIT, SOLVE, with_extras
 from simmi.models.core.orientation import directions
@@ -23,11 +22,7 @@ from simmi.models.factors.shared_axes import SharedAxes
 from simmi.models.factors.starts import with_correlations
 from simmi.models.factors.structure import structure_for
 
-# Accuracy.
-_DIGITS = 9.3  # minus the log of the error allowed in the whole log-likelihood, about 1e-4
-_MOST_OUTSIDE = 3e-4  # people's worth of posterior that may lie past the nodes' edge
-_WIDENING = 1.15  # of a radius that proved too small,
-_WIDEST = 2.0  # until it has grown this much
+# Rough fits.
 _ROUGH_DIGITS = 8.0  # of a pattern's likelihood, in the fit that finds starting values
 _ROUGH_TOLERANCE = 5e-3
 _WITHIN_REACH = 0.5  # the log-likelihood that a rough fit may be behind, and still be worth finishing
@@ -70,8 +65,7 @@ class FactorModel(CategoricalModel):
     def _setting(self) -> Setting:
         structure = structure_for(self.spec, self.patterns)
         people = self.data.scores.shape[1]
-        digits = _DIGITS + 0.5 * math.log(people)  # errors add up over people with random signs
-        return Setting(structure, structure.answers(self.patterns), people, digits)
+        return Setting(structure, structure.answers(self.patterns), people, digits_for(people))
 
     # The likelihood.
 
@@ -85,9 +79,9 @@ class FactorModel(CategoricalModel):
         """Nodes that prove too narrow are widened, for good."""
         while True:
             point = point_at(self._setting, values)
-            if self._setting.widening > _WIDEST or not point.people_outside() > _MOST_OUTSIDE:
+            if self._setting.radius(1) > WIDEST or not point.people_outside() > MOST_OUTSIDE:
                 return point
-            self._setting = replace(self._setting, widening=_WIDENING * self._setting.widening)
+            self._setting = replace(self._setting, widening=WIDENING * self._setting.widening)
 
     def _problem_for(self, values: np.ndarray) -> Any:
         return Nearby(point_at(self._setting, values))
@@ -101,8 +95,7 @@ class FactorModel(CategoricalModel):
     def trait_scores(self, values: np.ndarray) -> TraitScores:
         point = self._wide_enough(values)
         estimates = self.estimates(values)
-        loadings = self.table.split(values[0]).loadings
-        signs = directions(loadings if self.recoded is None else np.where(self.recoded[:, None], -loadings, loadings))
+        signs = directions(self.table.split(self._as_in_data(values)[0]).loadings)
         eap = np.empty((len(self.patterns.counts), self.spec.n_factors))
         sd = np.empty(eap.shape)
         for group, (start, stop) in enumerate(self._setting.answers.spans):
@@ -283,7 +276,7 @@ class FactorModel(CategoricalModel):
             if n_factors <= MOST_GRID_FACTORS:
                 return None
             finer = replace(point.setting, digits=_MORE_DIGITS * point.setting.digits)
-            return point_at(replace(finer, widening=_WIDENING * finer.widening), self.m0.values)
+            return point_at(replace(finer, widening=WIDENING * finer.widening), self.m0.values)
         if n_factors > MOST_GRID_FACTORS:
             return SharedAxes(point.setting, self.m0.values, rule=sobol_rule(n_factors, scramble=1))
         if point.shared_step(point.sharpness) < FINEST[n_factors]:

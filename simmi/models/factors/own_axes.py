@@ -37,10 +37,14 @@ from simmi.models.factors.shared_axes import NEARLY_NOTHING, SharedAxes
 _LEAST_OWN_VARIANCE = {2: 4e-3, 3: 4e-3}
 _LEAST_OWN_VARIANCE_OF_MANY = 1e-4
 
+# Nodes multiply with each common term, so many terms get less accuracy. Only four or more factors have so many.
+_MANY_TERMS = 3
+_DIGITS_FOR_MANY_TERMS = 0.65  # as a share of the usual
+_RADIUS_FOR_MANY_TERMS = 1.75  # times the root of those digits
+
 _STRENGTH_SLACK = 1.2  # a common term may be this much stronger than its nodes are meant for
 _LEAST_INFORMATION = 0.1  # assumed about a factor
 _BETWEEN_DIGITS = {True: 6.0, False: 9.0}  # by `quick`: the information between factors is a small part of all
-_SHARE_FOR_MANY_TERMS = 0.75  # of the digits, which three or more common terms can afford
 _ROUGH_CORRELATION_INFORMATION = 0.5  # of one person
 _NO_PRIORS_WANTED = np.empty((0, 0, 0))
 
@@ -114,10 +118,13 @@ class OwnAxes(Point):
     # The likelihood.
 
     def _common(self, group: int, terms: Terms) -> Common:
-        setting = self.setting
         strengths = self.strengths[group]
-        digits = setting.digits if len(strengths) < 3 else _SHARE_FOR_MANY_TERMS * setting.digits
-        weights, coordinates = nodes_for_terms(strengths, digits, setting.people, setting.widening)
+        digits = self.setting.digits
+        radius = self.setting.radius(len(strengths))
+        if len(strengths) >= _MANY_TERMS:
+            digits *= _DIGITS_FOR_MANY_TERMS
+            radius = min(_RADIUS_FOR_MANY_TERMS * math.sqrt(digits), radius)
+        weights, coordinates = nodes_for_terms(strengths, digits, radius)
         loadings = terms.loadings[:, : len(strengths)]
         centres = loadings @ coordinates[: loadings.shape[1]]
         return Common(weights, centres, terms.variances, self.structure.first_blocks)
@@ -170,14 +177,8 @@ class OwnAxes(Point):
 
     # The information.
 
-    def _within_factors(self, quick: bool) -> np.ndarray:
-        information = np.zeros((*self.values.shape, self.values.shape[1]))
-        for scale, positions in zip(self.scales, self.structure.own_positions):
-            self.fill_scale_information(scale, positions, quick, information)
-        return information
-
     def rough_information(self) -> np.ndarray:
-        information = self._within_factors(quick=True)
+        information = self.scale_information(map(self.thinned, self.scales), self.structure.own_positions, quick=True)
         answers = self.setting.answers
         correlations = self.structure.correlations
         for group, matrix in enumerate(information):
@@ -186,11 +187,12 @@ class OwnAxes(Point):
         return information
 
     def folded_information(self, quick: bool) -> np.ndarray:
-        information = self._within_factors(quick)
+        information = self.scale_information(self.scales, self.structure.own_positions, quick)
         coarse = OwnAxes(self.setting.to_digits(_BETWEEN_DIGITS[quick]), self.values, self.folded)
         for group, matrix in enumerate(information):
             coarse._fill_between_factors(group, matrix)
-            self._fill_correlations(group, matrix, quick)
+            has_many_terms = len(self.strengths[group]) >= _MANY_TERMS
+            (coarse if has_many_terms else self)._fill_correlations(group, matrix, quick or has_many_terms)
         return information
 
     def _fill_between_factors(self, group: int, information: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -27,6 +27,7 @@ _LEAST_SLOPE = 1e-9
 _LONGEST_EFFECT_STEP = 0.9  # so that a testlet whose SD is near 0 can grow
 _SHORTEST_EFFECT_STEP = 0.05
 _PATTERNS_AT_A_TIME = 8192
+_PATTERNS_FOR_A_GUIDE = 300  # in a group
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def sharpness_of(items: Items, folded: np.ndarray, coefficients: np.ndarray) -> 
 
 
 def needed_frequency(precision: np.ndarray, steepest: np.ndarray, setting: Setting) -> np.ndarray:
-    """2 pi / step, for the longest step that is accurate enough. `kernels.categorical.resolution` derives it."""
+    """`kernels.categorical.resolution.needed_frequency`, for arrays: 2 pi / the longest step that serves."""
     height = np.sqrt(2 * setting.digits / precision)
     if not setting.structure.on_shared_axes.probit:
         height = np.minimum(height, _NEAR_POLE * np.pi / steepest)
@@ -145,9 +146,9 @@ class Point(ABC):
     def people_outside(self) -> float:
         """The posterior count past the edge of the nodes."""
 
+    @abstractmethod
     def rough_information(self) -> np.ndarray:
         """A guide for a climb, by the folded values."""
-        return self.folded_information(quick=True)
 
     # The likelihood, and its derivatives by the values.
 
@@ -196,22 +197,30 @@ class Point(ABC):
 
     # Differences of one scale's likelihood.
 
-    def fill_scale_information(self, scale: Scale, positions: np.ndarray, quick: bool, information: np.ndarray) -> None:
-        """Among these positions, from differences of the exact gradient. Groups are independent."""
-        n_nudges = len(positions)
-        signs = np.repeat([1.0, -1.0], n_nudges)
-        points = np.tile(self.folded, (n_nudges if quick else 2 * n_nudges, 1, 1))
-        numbers = np.arange(len(points))
-        points[numbers, :, positions[numbers % n_nudges]] += (
-            FORWARD_NUDGE if quick else CENTRAL_NUDGE * signs[:, None]
-        )
-        gradients, _ = scale_gradients(scale, points)
-        if quick:
-            falls = (self.by_folded - gradients) / FORWARD_NUDGE
-        else:
-            falls = (gradients[n_nudges:] - gradients[:n_nudges]) / (2 * CENTRAL_NUDGE)
-        falls = falls[..., positions].transpose(1, 0, 2)
-        information[:, positions[:, None], positions] = (falls + falls.transpose(0, 2, 1)) / 2
+    def scale_information(self, scales: Iterable[Scale], their_positions: list[np.ndarray], quick: bool) -> np.ndarray:
+        """Among each scale's positions, from differences of the exact gradient. Groups are nudged together."""
+        n_positions = self.values.shape[1]
+        information = np.zeros((len(self.values), n_positions, n_positions))
+        for scale, positions in zip(scales, their_positions):
+            size = FORWARD_NUDGE if quick else CENTRAL_NUDGE
+            nudges = size * (positions[:, None, None] == np.arange(n_positions))
+            above, _ = scale_gradients(scale, self.folded + nudges)
+            below, _ = scale_gradients(scale, self.folded[None] if quick else self.folded - nudges)
+            falls = (below - above)[..., positions].transpose(1, 0, 2) / (size if quick else 2 * size)
+            information[:, positions[:, None], positions] = (falls + falls.transpose(0, 2, 1)) / 2
+        return information
+
+    def thinned(self, scale: Scale) -> Scale:
+        """With a regular sample of the patterns, weighted to stand for all: enough for a guide."""
+        answers = scale.answers
+        stride = np.diff(answers.spans).min() // _PATTERNS_FOR_A_GUIDE
+        if stride < 2:
+            return scale
+        rows, counts, priors = (np.ascontiguousarray(part[::stride]) for part in (answers.rows, answers.counts, scale.priors))
+        spans = -(-answers.spans // stride)  # rounded up
+        for group, (start, stop) in enumerate(spans):
+            counts[start:stop] *= answers.counts[span_of(answers, group)].sum() / counts[start:stop].sum()
+        return scale._replace(answers=answers._replace(rows=rows, counts=counts, spans=spans), priors=priors)
 
     def fill_scores(self, logliks: Callable[[np.ndarray], np.ndarray], positions: np.ndarray, scores: np.ndarray) -> None:
         """At these positions, from central differences of the patterns' `logliks` at given folded values."""

@@ -53,9 +53,10 @@ class SharedAxes(Point):
         return gradients[0], logliks
 
     def folded_information(self, quick: bool) -> np.ndarray:
-        information = np.zeros((*self.values.shape, self.values.shape[1]))
-        self.fill_scale_information(self.scale, self.structure.shared_positions, quick, information)
-        return information
+        return self.scale_information([self.scale], [self.structure.shared_positions], quick)
+
+    def rough_information(self) -> np.ndarray:
+        return self.scale_information([self.thinned(self.scale)], [self.structure.shared_positions], quick=True)
 
     def folded_scores(self, answers: Answers, group: int) -> np.ndarray:
         scores = np.zeros((len(answers.counts[span_of(answers, group)]), self.values.shape[1]))
