@@ -51,9 +51,9 @@ def _row_scores(
             for row in range(first_rows[block] - first_rows[0], first_rows[block + 1] - first_rows[0]):
                 for tile in range(len(scale.nodes)):
                     ratio = load(nudged_work.table, (row, tile)) / load(work.table, (row, tile))
-                    store(work.integrand, 0, (ratio - 1.0) / _NUDGE)
+                    store(work.integrands, 0, (ratio - 1.0) / _NUDGE)
                     for lane in range(LANES):
-                        scores[row, tile * LANES + lane, column] = work.integrand[0, 0, lane]
+                        scores[row, tile * LANES + lane, column] = work.integrands[0, 0, lane]
     return scores
 
 

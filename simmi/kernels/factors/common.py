@@ -17,7 +17,7 @@ import numpy as np
 from simmi.kernels.factors.likelihood import HEADROOM, LOG_HEADROOM
 from simmi.kernels.factors.problem import FIRST_COORDINATE, START, STOP, Scale, Work, work_for
 from simmi.kernels.factors.tables import add_gradient, tabulate
-from simmi.kernels.jit import allocating, helper, kernel, unsigned
+from simmi.kernels.jit import allocating, helper, kernel, signed, unsigned
 from simmi.kernels.vectors.curves import exp
 from simmi.kernels.vectors.simd import LANES, add_to, if_less, keep_rolled, load, splat, store, total, vectors
 
@@ -141,8 +141,8 @@ def common_loglik(
     marginals = aligned(n_factors, 2 * _BATCH, n_nodes)  # those times K
     others = aligned(n_factors, _BATCH, n_nodes)  # the weight times the other factors' M
     given_others = aligned(n_factors, _BATCH, n_points)
-    scores = vectors(n_factors, n_nodes // LANES)
-    score_products = aligned(n_factors, n_factors, n_tiles * LANES)  # only the first vector of a row is used
+    scores = vectors(n_factors, signed(1))
+    score_products = aligned(n_factors, n_factors, signed(LANES))
     totals = np.empty(_BATCH)
     for block in range(scale.stop_block):
         tabulate(scale, group, block, folded, work)
@@ -185,7 +185,7 @@ def common_loglik(
                     store(scores, factor, score)
                     score *= joint * people_per_unit
                     for earlier in range(factor):
-                        add_to(score_products[factor, earlier], 0, score * load(scores, earlier))
+                        add_to(score_products, (factor, earlier), score * load(scores, earlier))
                         keep_rolled()
 
         for factor in range(n_factors):
@@ -214,5 +214,5 @@ def common_loglik(
         for earlier in range(factor):
             variances = common.variances[factor] * common.variances[earlier]
             position = scale.items.spreads[factor, earlier]
-            work.by_folded[position] = total(load(score_products[factor, earlier], 0)) / variances
+            work.by_folded[position] = total(load(score_products, (factor, earlier))) / variances
     return work.by_folded

@@ -5,15 +5,80 @@ import math
 import numpy as np
 
 from simmi.kernels.factors.folding import fold, unfold
-from simmi.kernels.factors.problem import NO_TESTLET, SD_POSITION, START, STOP, WEIGHT, Scale, ScaleProblem, Work, work_for
+from simmi.kernels.factors.problem import (
+    NO_TESTLET,
+    SD_POSITION,
+    START,
+    STOP,
+    WEIGHT,
+    Scale,
+    ScaleProblem,
+    Work,
+    work_for,
+)
 from simmi.kernels.factors.tables import add_gradient, tabulate
 from simmi.kernels.fitting.optimiser import register
-from simmi.kernels.jit import allocating, helper, kernel
+from simmi.kernels.jit import allocating, helper, inlined, kernel, unsigned
+from simmi.kernels.vectors.curves import log
 from simmi.kernels.vectors.matrices import multiply
-from simmi.kernels.vectors.simd import add_to, keep_rolled, load, splat, store, total
+from simmi.kernels.vectors.simd import (
+    LANES,
+    add_to,
+    if_less,
+    keep_rolled,
+    load,
+    load_upto,
+    splat,
+    store,
+    store_upto,
+    total,
+)
 
-HEADROOM = 2.0**900  # integrands are this much too large, so that a long test's do not underflow
+_HEADROOM_DOUBLINGS = 900.0
+HEADROOM = 2.0**_HEADROOM_DOUBLINGS  # integrands are this much too large, so that a long test's do not underflow
+_LEAST_LIKELIHOOD = 1e-290  # with headroom; below it, digits are lost
 LOG_HEADROOM = math.log(HEADROOM)
+
+
+@inlined
+def _integrate(scale: Scale, patterns: range, work: Work) -> None:
+    """Fill the integrands of a few patterns, and put their likelihoods, with headroom, in `work.logliks`."""
+    n_tiles = len(scale.nodes)
+    has_priors = len(scale.priors) > 0
+    for place, pattern in enumerate(patterns):
+        summed = splat(0.0)
+        for tile in range(n_tiles):
+            prior = load(scale.priors[pattern], tile) if has_priors else load(scale.nodes, (tile, WEIGHT))
+            integrand = prior * HEADROOM
+            for block in range(unsigned(scale.first_block), unsigned(scale.stop_block)):
+                integrand *= load(work.table, (scale.answers.rows[pattern, block], tile))
+                keep_rolled()
+            store(work.integrands, (place, tile), integrand)
+            summed += integrand
+        work.logliks[pattern] = total(summed)
+
+
+@inlined
+def _count_posteriors(scale: Scale, patterns: range, work: Work) -> None:
+    for place, pattern in enumerate(patterns):
+        people_per_unit = scale.answers.counts[pattern] / work.logliks[pattern]
+        for tile in range(len(scale.nodes)):
+            people = load(work.integrands, (place, tile)) * people_per_unit
+            for block in range(unsigned(scale.first_block), unsigned(scale.stop_block)):
+                add_to(work.posterior_counts, (scale.answers.rows[pattern, block], tile), people)
+                keep_rolled()
+
+
+@helper
+def _take_logs(likelihoods: np.ndarray, counts: np.ndarray, start: int, stop: int) -> float:
+    """Replace a stretch of likelihoods that have headroom by their true logs. Returns the sum over people."""
+    summed = splat(0.0)
+    for first in range(start, stop, LANES):
+        likelihood = load_upto(likelihoods, first, stop)
+        logliks = if_less(likelihood, _LEAST_LIKELIHOOD, -np.inf, log(likelihood, _HEADROOM_DOUBLINGS))
+        store_upto(likelihoods, first, stop, logliks)
+        summed += load_upto(likelihoods, first, stop) * load_upto(counts, first, stop)
+    return total(summed)
 
 
 @helper
@@ -28,29 +93,13 @@ def _group_loglik(scale: Scale, group: int, folded: np.ndarray, work: Work) -> f
     for block in blocks:
         tabulate(scale, group, block, folded, work)
 
-    n_tiles = len(scale.nodes)
-    has_priors = len(scale.priors) > 0
-    loglik = 0.0
-    for pattern in range(answers.spans[group, START], answers.spans[group, STOP]):
-        rows = answers.rows[pattern, scale.first_block : scale.stop_block]
-        summed = splat(0.0)
-        for tile in range(n_tiles):
-            prior = load(scale.priors, pattern * n_tiles + tile) if has_priors else load(scale.nodes, (tile, WEIGHT))
-            integrand = prior * HEADROOM
-            for block in range(len(rows)):
-                integrand *= load(work.table, (rows[block], tile))
-                keep_rolled()
-            store(work.integrand, tile, integrand)
-            summed += integrand
-        likelihood = total(summed)
-        work.logliks[pattern] = np.log(likelihood) - LOG_HEADROOM
-        loglik += answers.counts[pattern] * work.logliks[pattern]
-        people_per_unit = answers.counts[pattern] / likelihood
-        for block in range(len(rows)):
-            row = rows[block]
-            for tile in range(n_tiles):
-                add_to(work.posterior_counts, (row, tile), load(work.integrand, tile) * people_per_unit)
-                keep_rolled()
+    start = answers.spans[group, START]
+    stop = answers.spans[group, STOP]
+    for first in range(start, stop, LANES):
+        batch = range(unsigned(first), unsigned(min(first + LANES, stop)))
+        _integrate(scale, batch, work)
+        _count_posteriors(scale, batch, work)
+    loglik = _take_logs(work.logliks, answers.counts, start, stop)
 
     for block in blocks:
         add_gradient(scale, group, block, folded, work)

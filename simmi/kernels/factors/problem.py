@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.kernels.jit import allocating, kernel, signed
-from simmi.kernels.vectors.simd import vectors
+from simmi.kernels.vectors.simd import LANES, vectors
 
 # The columns of `Items.blocks`.
 FIRST_MEMBER = 0
@@ -32,7 +32,7 @@ FAILED = 0
 PASSED = 1
 FAILED_SLOPE = 2
 PASSED_SLOPE = 3
-_CURVES_PER_THRESHOLD = 4
+CURVES_PER_THRESHOLD = 4
 
 
 class Items(NamedTuple):
@@ -99,7 +99,7 @@ class Work(NamedTuple):
     expected: np.ndarray  # the same shape: the people expected with each outcome at each node
     table: np.ndarray  # (rows, tiles) vectors: each row's chance
     posterior_counts: np.ndarray  # the same shape: the people expected in each row at each node
-    integrand: np.ndarray  # (1, tiles) vectors, of one pattern
+    integrands: np.ndarray  # (LANES, tiles) vectors, of a few patterns
     logliks: np.ndarray  # (patterns,)
 
 
@@ -122,12 +122,12 @@ def work_for(scale: Scale, n_positions: int) -> Work:
         by_folded=np.empty(n_positions),
         distance=np.empty(n_positions),
         pull=np.empty(n_positions),
-        curves=vectors(n_thresholds, signed(_CURVES_PER_THRESHOLD)),
+        curves=vectors(n_thresholds, signed(CURVES_PER_THRESHOLD)),
         chances=vectors(n_outcomes, n_tiles),
         expected=vectors(n_outcomes, n_tiles),
         table=vectors(most_rows, n_tiles),
         posterior_counts=vectors(most_rows, n_tiles),
-        integrand=vectors(signed(1), n_tiles),
+        integrands=vectors(signed(LANES), n_tiles),
         logliks=np.empty(len(scale.answers.counts)),
     )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simmi.kernels.factors.problem import Items
+from simmi.kernels.factors.problem import CURVES_PER_THRESHOLD, Items
 from simmi.kernels.factors.tables import item_chances, outcome
 from simmi.kernels.jit import kernel, signed
 from simmi.kernels.vectors.simd import LANES, keep_rolled, largest, load, splat, store, vectors
@@ -16,17 +16,17 @@ _PROBIT_SURPRISE = 1.3  # which makes the observed information up to about this 
 
 
 @kernel
-def sharpness(items: Items, folded: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sharpness(items: Items, folded: np.ndarray, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The information about each dimension, and its steepest slope: (rows, dimensions) each.
 
-    `folded` is (rows, positions). `weights` is (dimensions, items): the position of the item's
+    `folded` is (rows, positions). `coefficients` is (dimensions, items): the position of the item's
     coefficient on the dimension, or -1. A partial-credit item counts as the binary one that is as informative.
     """
-    n_dimensions, n_items = weights.shape
+    n_dimensions, n_items = coefficients.shape
     n_thresholds = items.first_thresholds[-1]
     information = np.empty((len(folded), n_dimensions))
     steepest = np.empty((len(folded), n_dimensions))
-    curves = vectors(n_thresholds, signed(4))
+    curves = vectors(n_thresholds, signed(CURVES_PER_THRESHOLD))
     chances = vectors(n_thresholds + 2 * n_items, signed(2))  # at the probes, and just above them
     by_item = vectors(signed(1), n_items)  # Fisher's information about the predictor
     for row in range(len(folded)):
@@ -53,8 +53,8 @@ def sharpness(items: Items, folded: np.ndarray, weights: np.ndarray) -> tuple[np
             summed = splat(0.0)
             peak = 0.0  # the steepest item's may lie between the probes
             for item in range(n_items):
-                if weights[dimension, item] >= 0:
-                    square = folded[row, weights[dimension, item]] ** 2
+                if coefficients[dimension, item] >= 0:
+                    square = folded[row, coefficients[dimension, item]] ** 2
                     summed += load(by_item, item) * square
                     item_peak = max(binary_peak, largest(load(by_item, item))) if items.adjacent else binary_peak
                     peak = max(peak, item_peak * square)

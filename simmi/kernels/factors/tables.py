@@ -27,7 +27,7 @@ from simmi.kernels.factors.problem import (
     Scale,
     Work,
 )
-from simmi.kernels.jit import formula, helper
+from simmi.kernels.jit import formula, helper, inlined
 from simmi.kernels.vectors.curves import item_curve
 from simmi.kernels.vectors.simd import Vector, add_to, if_less, keep_rolled, load, splat, store, total
 
@@ -82,7 +82,7 @@ def item_chances(
         store(chances, (lowest + n_thresholds, tile), passed_below)
 
 
-@helper
+@inlined
 def _item_gradient(items: Items, item: int, work: Work, tile: int) -> Vector:
     """Add one tile's gradient by the item's intercepts, and return that by its predictor at each node.
 
@@ -116,7 +116,7 @@ def _item_gradient(items: Items, item: int, work: Work, tile: int) -> Vector:
     return by_predictor
 
 
-@helper
+@inlined
 def _fill(scale: Scale, folded: np.ndarray, item: int, shift: float, work: Work, tile: int) -> None:
     """The item's curves and chances on one tile, where its testlet adds `shift`."""
     predictor = splat(shift)

@@ -111,9 +111,7 @@ def rounded_up(strengths: tuple[float, ...]) -> tuple[float, ...]:
 
 
 @lru_cache(maxsize=256)
-def nodes_for_terms(
-    strengths: tuple[float, ...], digits: float, radius: float
-) -> tuple[np.ndarray, np.ndarray]:
+def nodes_for_terms(strengths: tuple[float, ...], digits: float, radius: float) -> tuple[np.ndarray, np.ndarray]:
     """Weights and (terms, nodes) coordinates that err by about exp(-digits), cut to a ball and padded to tiles."""
     if len(strengths) == 1:
         n_nodes = LANES * math.ceil(_n_even(strengths[0], digits, radius) / LANES)

@@ -10,7 +10,17 @@ import numpy as np
 
 from simmi.kernels.fitting.optimiser import CONVERGED, maximise
 from simmi.models.categorical.model import CategoricalModel
-from simmi.models.categorical.quadrature import FINEST, MOST_GRID_FACTORS, MOST_OUTSIDE, WIDENING, WIDEST, digits_for, reach_for, rule_for, sobol_rule
+from simmi.models.categorical.quadrature import (
+    FINEST,
+    MOST_GRID_FACTORS,
+    MOST_OUTSIDE,
+    WIDENING,
+    WIDEST,
+    digits_for,
+    reach_for,
+    rule_for,
+    sobol_rule,
+)
 from simmi.models.core.hypotheses import NO_EXTRAS
 from simmi.models.core.model import ACCEPT, ONE_MODEL, REFIT, SOLVE, with_extras
 from simmi.models.core.orientation import directions
@@ -32,13 +42,12 @@ _MORE_DIGITS = 1.4  # times as many
 _OTHER_STEP = 1.1  # times one that cannot be finer
 _STATISTICS_CHECKED = 8  # the largest, since the error grows with the distance from M0
 
-# Quick fits. Slopes and jumps are in logits.
-_LEAST_REACH = 5.0  # the slope that a fit may reach before it must ask for finer nodes
-_PAST_THE_LIMIT = 1.01  # a fit may go just past the limit, to be seen to diverge
+# Quick fits. Jumps are in logits.
+_PAST_HALF = 0.505  # of the limit on slopes: a fit may double them, and so be seen to diverge
 _FAR_TRAIT = 2.0  # SDs from the mean, where a change of slope is counted as a jump
 _MOST_JUMP = 3.0  # in an item's predictor, for which M0's information is still a guide
-_ERROR_PER_SPILL = 1.0  # see `_spill_errors`
-_MOST_SPILL_ERROR = 0.25  # as a share of the tolerance
+_ERROR_PER_SPILL = 2.0  # see `_spill_errors`
+_MOST_SPILL_ERROR = 0.4  # as a share of the tolerance
 
 # The likelihood is level in a testlet's SD at 0, so a climb from there could not see that it should grow.
 _LEAST_STARTING_SD = 0.2  # in logits
@@ -158,8 +167,8 @@ class FactorModel(CategoricalModel):
 
     def _reach(self, point: Point) -> float:
         """The slope at which a fit on the point's nodes should stop."""
-        reach = max(2 * point.sharpness.steepest.max(), _LEAST_REACH / self.logits_per_unit)
-        return float(min(reach, _PAST_THE_LIMIT * self._steepest_allowed(is_m0=False)))
+        steepest = min(point.sharpness.steepest.max(), _PAST_HALF * self._steepest_allowed(is_m0=False))
+        return reach_for(self.spec, float(steepest))
 
     def solve(self, values: np.ndarray, slots: np.ndarray, is_m0: bool = False) -> Solution:
         return super().solve(self._lifted(values), slots, is_m0)

@@ -39,7 +39,7 @@ _LEAST_OWN_VARIANCE_OF_MANY = 1e-4
 
 # Nodes multiply with each common term, so many terms get less accuracy. Only four or more factors have so many.
 _MANY_TERMS = 3
-_DIGITS_FOR_MANY_TERMS = 0.65  # as a share of the usual
+_DIGITS_FOR_MANY_TERMS = 0.7  # as a share of the usual
 _RADIUS_FOR_MANY_TERMS = 1.75  # times the root of those digits
 
 _STRENGTH_SLACK = 1.2  # a common term may be this much stronger than its nodes are meant for
@@ -84,7 +84,9 @@ class OwnAxes(Point):
 
         # The information of the normal posterior that needs as fine a step, which allows for steep items.
         frequency = needed_frequency(1 + self.sharpness.information, self.sharpness.steepest, setting)
-        self.information = np.maximum(frequency[:, : self.n_factors] ** 2 / (2 * setting.digits) - 1, _LEAST_INFORMATION)
+        self.information = np.maximum(
+            frequency[:, : self.n_factors] ** 2 / (2 * setting.digits) - 1, _LEAST_INFORMATION
+        )
         self.terms = list(map(terms_of, correlations, self.variances, self.information))
 
         n_tiles = self._tiles_needed(self.sharpness).item()
@@ -122,7 +124,7 @@ class OwnAxes(Point):
         digits = self.setting.digits
         radius = self.setting.radius(len(strengths))
         if len(strengths) >= _MANY_TERMS:
-            digits *= _DIGITS_FOR_MANY_TERMS
+            digits = max(_DIGITS_FOR_MANY_TERMS * digits, _BETWEEN_DIGITS[True])
             radius = min(_RADIUS_FOR_MANY_TERMS * math.sqrt(digits), radius)
         weights, coordinates = nodes_for_terms(strengths, digits, radius)
         loadings = terms.loadings[:, : len(strengths)]

@@ -216,13 +216,17 @@ class Point(ABC):
         stride = np.diff(answers.spans).min() // _PATTERNS_FOR_A_GUIDE
         if stride < 2:
             return scale
-        rows, counts, priors = (np.ascontiguousarray(part[::stride]) for part in (answers.rows, answers.counts, scale.priors))
+        rows, counts, priors = (
+            np.ascontiguousarray(part[::stride]) for part in (answers.rows, answers.counts, scale.priors)
+        )
         spans = -(-answers.spans // stride)  # rounded up
         for group, (start, stop) in enumerate(spans):
             counts[start:stop] *= answers.counts[span_of(answers, group)].sum() / counts[start:stop].sum()
         return scale._replace(answers=answers._replace(rows=rows, counts=counts, spans=spans), priors=priors)
 
-    def fill_scores(self, logliks: Callable[[np.ndarray], np.ndarray], positions: np.ndarray, scores: np.ndarray) -> None:
+    def fill_scores(
+        self, logliks: Callable[[np.ndarray], np.ndarray], positions: np.ndarray, scores: np.ndarray
+    ) -> None:
         """At these positions, from central differences of the patterns' `logliks` at given folded values."""
         for position in positions:
             nudge = CENTRAL_NUDGE * (np.arange(self.folded.shape[1]) == position)
@@ -243,5 +247,7 @@ def only(answers: Answers, group: int, start: int, stop: int) -> Answers:
 def group_logliks(scale: Scale, group: int, folded: np.ndarray) -> np.ndarray:
     """Those of the group's patterns on one scale."""
     span = span_of(scale.answers, group)
-    _, logliks = scale_gradients(scale._replace(answers=only(scale.answers, group, span.start, span.stop)), folded[None])
+    _, logliks = scale_gradients(
+        scale._replace(answers=only(scale.answers, group, span.start, span.stop)), folded[None]
+    )
     return logliks[span]
