@@ -10,7 +10,6 @@ import numpy as np
 from simmi.kernels.factors.common import (
     Common,
     aligned,
-    clear_matrix,
     factor_likelihood,
     multiply_eight,
     transitions,
@@ -89,7 +88,6 @@ def score_covariances(
     covariances = aligned(signed(1), n_columns, n_columns)[0]
 
     for pattern in range(answers.spans[group, START], answers.spans[group, STOP]):
-        clear_matrix(means)
         for factor in range(n_factors):
             factor_likelihood(work, answers.rows[pattern, first_blocks[factor] : first_blocks[factor + 1]], likelihood)
             for block in range(first_blocks[factor], first_blocks[factor + 1]):
@@ -110,7 +108,7 @@ def score_covariances(
                 store(posterior, tile, marginal * (load(posterior, tile) if factor else load(common.weights, tile)))
             for tile in range(first_tiles[factor], first_tiles[factor + 1]):
                 for first_node in range(0, n_nodes, LANES):
-                    multiply_eight(by_node[factor], weighted, means, first_node, tile)
+                    multiply_eight(by_node[factor], weighted, means, first_node, tile, np.False_)
 
         summed = splat(0.0)
         for tile in range(n_nodes // LANES):
@@ -133,5 +131,5 @@ def score_covariances(
                     keep_rolled()
             for row_tile in range(first_tiles[factor], first_tiles[factor + 1]):
                 for tile in range(first_tiles[factor]):
-                    multiply_eight(means.T, deviations, covariances, row_tile * LANES, tile)
+                    multiply_eight(means.T, deviations, covariances, row_tile * LANES, tile, np.True_)
     return covariances

@@ -14,12 +14,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.factors.likelihood import HEADROOM, LOG_HEADROOM
+from simmi.kernels.factors.likelihood import HEADROOM, true_log
 from simmi.kernels.factors.problem import FIRST_COORDINATE, START, STOP, Scale, Work, work_for
 from simmi.kernels.factors.tables import add_gradient, tabulate
-from simmi.kernels.jit import allocating, helper, kernel, signed, unsigned
-from simmi.kernels.vectors.curves import exp
-from simmi.kernels.vectors.simd import LANES, add_to, if_less, keep_rolled, load, splat, store, total, vectors
+from simmi.kernels.jit import allocating, helper, inlined, kernel, signed, unsigned
+from simmi.kernels.vectors.curves import exp, log
+from simmi.kernels.vectors.simd import (
+    LANES,
+    add_to,
+    if_less,
+    keep_rolled,
+    load,
+    splat,
+    store,
+    store_upto,
+    total,
+    vectors,
+)
 
 _BATCH = 16  # patterns that share a pass over K
 _LEAST_EXPONENT = -100.0  # of K, so that a product over six factors does not underflow
@@ -43,9 +54,11 @@ def aligned(layers: int, rows: int, columns: int) -> np.ndarray:
     return stack.reshape((layers, rows, columns))
 
 
-@helper
-def multiply_eight(left: np.ndarray, right: np.ndarray, product: np.ndarray, first_row: int, tile: int) -> None:
-    """Add eight rows of left @ right to `product`, in one tile of columns. Eight sums keep the processor busy."""
+@inlined
+def multiply_eight(
+    left: np.ndarray, right: np.ndarray, product: np.ndarray, first_row: int, tile: int, is_added: bool
+) -> None:
+    """Put eight rows of left @ right in `product`, in one tile of columns. Eight sums keep the processor busy."""
     row = unsigned(first_row)
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = splat(0.0)
     for inner in range(unsigned(len(right))):
@@ -59,24 +72,18 @@ def multiply_eight(left: np.ndarray, right: np.ndarray, product: np.ndarray, fir
         sum6 += left[row + unsigned(6), inner] * vector
         sum7 += left[row + unsigned(7), inner] * vector
         keep_rolled()
-    for offset, summed in enumerate((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)):
-        add_to(product[first_row + offset], tile, summed)
-
-
-@helper
-def clear_matrix(matrix: np.ndarray) -> None:
-    for vector in range(matrix.size // LANES):
-        store(matrix, vector, 0.0)
-        keep_rolled()
+    sums = (sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)
+    for offset in range(LANES):
+        target = product[row + unsigned(offset)]
+        store(target, tile, sums[offset] + load(target, tile) if is_added else sums[offset])
 
 
 @helper
 def multiply_whole(left: np.ndarray, right: np.ndarray, product: np.ndarray) -> None:
     """product = left @ right."""
-    clear_matrix(product)
     for tile in range(right.shape[1] // LANES):
         for first_row in range(0, len(left), LANES):
-            multiply_eight(left, right, product, first_row, tile)
+            multiply_eight(left, right, product, first_row, tile, np.False_)
 
 
 @allocating
@@ -102,7 +109,7 @@ def transitions(scale: Scale, common: Common) -> tuple[np.ndarray, np.ndarray]:
     return by_point, by_node
 
 
-@helper
+@inlined
 def factor_likelihood(work: Work, rows: np.ndarray, likelihood: np.ndarray) -> float:
     """Fill `likelihood` with L_f, scaled to sum to 1, from one factor's rows. Returns the scale, with headroom."""
     tiles = range(len(likelihood) // LANES)
@@ -143,6 +150,7 @@ def common_loglik(
     given_others = aligned(n_factors, _BATCH, n_points)
     scores = vectors(n_factors, signed(1))
     score_products = aligned(n_factors, n_factors, signed(LANES))
+    sizes = np.empty((n_factors, _BATCH))  # of L, before it was scaled
     totals = np.empty(_BATCH)
     for block in range(scale.stop_block):
         tabulate(scale, group, block, folded, work)
@@ -150,13 +158,11 @@ def common_loglik(
     stop = answers.spans[group, STOP]
     for first in range(answers.spans[group, START], stop, _BATCH):
         batch = range(min(_BATCH, stop - first))
-        for place in batch:
-            logliks[first + place] = -n_factors * LOG_HEADROOM
         for factor in range(n_factors):
             for place in batch:
                 rows = answers.rows[first + place, first_blocks[factor] : first_blocks[factor + 1]]
                 likelihood = likelihoods[factor, place]
-                logliks[first + place] += np.log(factor_likelihood(work, rows, likelihood))
+                sizes[factor, place] = factor_likelihood(work, rows, likelihood)
                 for tile in range(n_tiles):
                     times_trait = load(likelihood, tile) * load(scale.nodes, (tile, FIRST_COORDINATE))
                     store(likelihoods[factor, _BATCH + place], tile, times_trait)
@@ -173,7 +179,6 @@ def common_loglik(
                 summed += joint
                 store(others[0, place], tile, joint)
             totals[place] = total(summed)
-            logliks[first + place] += np.log(totals[place])
             people_per_unit = answers.counts[first + place] / totals[place]
             for tile in range(n_nodes // LANES):
                 joint = load(others[0, place], tile)
@@ -187,6 +192,12 @@ def common_loglik(
                     for earlier in range(factor):
                         add_to(score_products, (factor, earlier), score * load(scores, earlier))
                         keep_rolled()
+
+        for tile in range(_BATCH // LANES):
+            logs = log(load(totals, tile), 0.0)
+            for factor in range(n_factors):
+                logs += true_log(load(sizes[factor], tile))
+            store_upto(logliks, first + tile * LANES, stop, logs)
 
         for factor in range(n_factors):
             multiply_whole(others[factor], by_node[factor], given_others[factor])
@@ -202,8 +213,9 @@ def common_loglik(
                         add_to(work.posterior_counts, (rows[block], tile), people)
                         keep_rolled()
                 if len(priors):
+                    per_unit = 1 / total(summed)
                     for tile in range(n_tiles):
-                        store(priors[factor, first + place], tile, load(prior, tile) * (1 / total(summed)))
+                        store(priors[factor, first + place], tile, load(prior, tile) * per_unit)
                         keep_rolled()
 
     for position in range(len(folded)):

@@ -1,7 +1,5 @@
 """The marginal likelihood of one scale (Bock and Aitkin, 1981), and its gradient."""
 
-import math
-
 import numpy as np
 
 from simmi.kernels.factors.folding import fold, unfold
@@ -23,6 +21,7 @@ from simmi.kernels.vectors.curves import log
 from simmi.kernels.vectors.matrices import multiply
 from simmi.kernels.vectors.simd import (
     LANES,
+    Vector,
     add_to,
     if_less,
     keep_rolled,
@@ -37,7 +36,12 @@ from simmi.kernels.vectors.simd import (
 _HEADROOM_DOUBLINGS = 900.0
 HEADROOM = 2.0**_HEADROOM_DOUBLINGS  # integrands are this much too large, so that a long test's do not underflow
 _LEAST_LIKELIHOOD = 1e-290  # with headroom; below it, digits are lost
-LOG_HEADROOM = math.log(HEADROOM)
+
+
+@inlined
+def true_log(likelihood: Vector) -> Vector:
+    """Of likelihoods that have headroom."""
+    return if_less(likelihood, _LEAST_LIKELIHOOD, -np.inf, log(likelihood, _HEADROOM_DOUBLINGS))
 
 
 @inlined
@@ -74,9 +78,7 @@ def _take_logs(likelihoods: np.ndarray, counts: np.ndarray, start: int, stop: in
     """Replace a stretch of likelihoods that have headroom by their true logs. Returns the sum over people."""
     summed = splat(0.0)
     for first in range(start, stop, LANES):
-        likelihood = load_upto(likelihoods, first, stop)
-        logliks = if_less(likelihood, _LEAST_LIKELIHOOD, -np.inf, log(likelihood, _HEADROOM_DOUBLINGS))
-        store_upto(likelihoods, first, stop, logliks)
+        store_upto(likelihoods, first, stop, true_log(load_upto(likelihoods, first, stop)))
         summed += load_upto(likelihoods, first, stop) * load_upto(counts, first, stop)
     return total(summed)
 

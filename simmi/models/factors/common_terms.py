@@ -79,7 +79,7 @@ def _with_fewer_terms(correlations: np.ndarray, variances: np.ndarray) -> np.nda
     A term that is not needed is a root of 1 of D^-1/2 R D^-1/2. Gauss-Newton steps in log D bring a further one to 1.
     """
     roots = np.linalg.eigvalsh(correlations / np.sqrt(np.outer(variances, variances)))
-    n_unneeded = np.count_nonzero(roots < 1 + _NO_STRENGTH) + 1
+    n_unneeded = int(np.count_nonzero(roots < 1 + _NO_STRENGTH)) + 1
     rows, columns = np.triu_indices(n_unneeded)
     if len(rows) > len(variances) or roots[n_unneeded - 1] > 1 + _WEAK_TERM:
         return variances

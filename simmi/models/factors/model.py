@@ -29,12 +29,12 @@ from simmi.models.factors.climbing import climb
 from simmi.models.factors.own_axes import OwnAxes, point_at
 from simmi.models.factors.point import Point, Setting, fold
 from simmi.models.factors.shared_axes import SharedAxes
-from simmi.models.factors.starts import with_correlations
+from simmi.models.factors.starts import from_covariances
 from simmi.models.factors.structure import structure_for
 
 # Rough fits.
 _ROUGH_DIGITS = 8.0  # of a pattern's likelihood, in the fit that finds starting values
-_ROUGH_TOLERANCE = 5e-3
+_ROUGH_TOLERANCE = 1e-2
 _WITHIN_REACH = 0.5  # the log-likelihood that a rough fit may be behind, and still be worth finishing
 
 # A second opinion.
@@ -120,7 +120,7 @@ class FactorModel(CategoricalModel):
     def starting_values(self) -> np.ndarray:
         values = self._from_margins_by(np.ones(self.spec.n_items, bool), self._keyed_template(), self.slots)
         if self._setting.structure.is_separable:
-            values = with_correlations(values, self.table, self.within_products)
+            values = from_covariances(self, values)
         fitted, _ = self._rough_climb(values, self.slots, self.n_parameters)
         return fitted
 
@@ -133,7 +133,8 @@ class FactorModel(CategoricalModel):
     def _rough_climb(self, values: np.ndarray, slots: np.ndarray, n_parameters: int) -> tuple[np.ndarray, float]:
         """On coarse nodes, with a loose tolerance: the values and log-likelihood that it reaches."""
         point = point_at(self._setting.to_digits(_ROUGH_DIGITS), values)
-        guide = point.unfolded_guide(point.rough_information())
+        sample = point_at(point.setting.thinned(), values, like=point)
+        guide = sample.unfolded_guide(sample.folded_information(quick=True))
         fitted, loglik, _ = self._climb(
             Nearby(point), values, guide, slots, n_parameters, NO_EXTRAS, ONE_MODEL, _ROUGH_TOLERANCE
         )

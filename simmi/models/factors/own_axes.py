@@ -45,7 +45,6 @@ _RADIUS_FOR_MANY_TERMS = 1.75  # times the root of those digits
 _STRENGTH_SLACK = 1.2  # a common term may be this much stronger than its nodes are meant for
 _LEAST_INFORMATION = 0.1  # assumed about a factor
 _BETWEEN_DIGITS = {True: 6.0, False: 9.0}  # by `quick`: the information between factors is a small part of all
-_ROUGH_CORRELATION_INFORMATION = 0.5  # of one person
 _NO_PRIORS_WANTED = np.empty((0, 0, 0))
 
 
@@ -178,15 +177,6 @@ class OwnAxes(Point):
         return ScaleProblem(self.scales[factor], steepest, constant, self.folded, linear, quadratic)
 
     # The information.
-
-    def rough_information(self) -> np.ndarray:
-        information = self.scale_information(map(self.thinned, self.scales), self.structure.own_positions, quick=True)
-        answers = self.setting.answers
-        correlations = self.structure.correlations
-        for group, matrix in enumerate(information):
-            people = answers.counts[span_of(answers, group)].sum()
-            matrix[correlations, correlations] = _ROUGH_CORRELATION_INFORMATION * people
-        return information
 
     def folded_information(self, quick: bool) -> np.ndarray:
         information = self.scale_information(self.scales, self.structure.own_positions, quick)

@@ -46,6 +46,18 @@ class Setting:
     def to_digits(self, digits: float) -> "Setting":
         return replace(self, digits=digits)
 
+    def thinned(self) -> "Setting":
+        """With a regular sample of the patterns, weighted to stand for all: enough to guide a climb."""
+        answers = self.answers
+        stride = np.diff(answers.spans).min() // _PATTERNS_FOR_A_GUIDE
+        if stride < 2:
+            return self
+        counts = answers.counts[::stride].copy()
+        spans = -(-answers.spans // stride)  # rounded up
+        for group, (start, stop) in enumerate(spans):
+            counts[start:stop] *= answers.counts[span_of(answers, group)].sum() / counts[start:stop].sum()
+        return replace(self, answers=answers._replace(rows=answers.rows[::stride].copy(), counts=counts, spans=spans))
+
 
 class Sharpness(NamedTuple):
     """(..., groups, dimensions) arrays, for the factors' axes and then the testlets."""
@@ -146,10 +158,6 @@ class Point(ABC):
     def people_outside(self) -> float:
         """The posterior count past the edge of the nodes."""
 
-    @abstractmethod
-    def rough_information(self) -> np.ndarray:
-        """A guide for a climb, by the folded values."""
-
     # The likelihood, and its derivatives by the values.
 
     @property
@@ -209,20 +217,6 @@ class Point(ABC):
             falls = (below - above)[..., positions].transpose(1, 0, 2) / (size if quick else 2 * size)
             information[:, positions[:, None], positions] = (falls + falls.transpose(0, 2, 1)) / 2
         return information
-
-    def thinned(self, scale: Scale) -> Scale:
-        """With a regular sample of the patterns, weighted to stand for all: enough for a guide."""
-        answers = scale.answers
-        stride = np.diff(answers.spans).min() // _PATTERNS_FOR_A_GUIDE
-        if stride < 2:
-            return scale
-        rows, counts, priors = (
-            np.ascontiguousarray(part[::stride]) for part in (answers.rows, answers.counts, scale.priors)
-        )
-        spans = -(-answers.spans // stride)  # rounded up
-        for group, (start, stop) in enumerate(spans):
-            counts[start:stop] *= answers.counts[span_of(answers, group)].sum() / counts[start:stop].sum()
-        return scale._replace(answers=answers._replace(rows=rows, counts=counts, spans=spans), priors=priors)
 
     def fill_scores(
         self, logliks: Callable[[np.ndarray], np.ndarray], positions: np.ndarray, scores: np.ndarray

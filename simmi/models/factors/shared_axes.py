@@ -55,9 +55,6 @@ class SharedAxes(Point):
     def folded_information(self, quick: bool) -> np.ndarray:
         return self.scale_information([self.scale], [self.structure.shared_positions], quick)
 
-    def rough_information(self) -> np.ndarray:
-        return self.scale_information([self.thinned(self.scale)], [self.structure.shared_positions], quick=True)
-
     def folded_scores(self, answers: Answers, group: int) -> np.ndarray:
         scores = np.zeros((len(answers.counts[span_of(answers, group)]), self.values.shape[1]))
         logliks = partial(group_logliks, self.scale._replace(answers=answers), group)
