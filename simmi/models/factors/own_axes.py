@@ -42,6 +42,7 @@ _MANY_TERMS = 3
 _DIGITS_FOR_MANY_TERMS = 0.7  # as a share of the usual
 _RADIUS_FOR_MANY_TERMS = 1.75  # times the root of those digits
 
+_DIGITS_FROM_AVERAGING = 1.5  # an axis errs with either sign as the common terms vary, which gains about this many
 _STRENGTH_SLACK = 1.2  # a common term may be this much stronger than its nodes are meant for
 _LEAST_INFORMATION = 0.1  # assumed about a factor
 _BETWEEN_DIGITS = {True: 6.0, False: 9.0}  # by `quick`: the information between factors is a small part of all
@@ -105,7 +106,8 @@ class OwnAxes(Point):
         """For each of (..., groups, dimensions). Given the common terms, a factor's prior has the variance D."""
         factors = slice(self.n_factors)
         precision = 1 / self.variances + sharp.information[..., factors]
-        frequency = needed_frequency(precision, sharp.steepest[..., factors], self.setting).max(axis=(-2, -1))
+        setting = self.setting.to_digits(self.setting.digits - _DIGITS_FROM_AVERAGING)
+        frequency = needed_frequency(precision, sharp.steepest[..., factors], setting).max(axis=(-2, -1))
         return self.setting.radius(1) * frequency / np.pi / LANES
 
     def serves(self, models: np.ndarray) -> np.ndarray:
