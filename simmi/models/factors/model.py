@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simmi.kernels.fitting.optimiser import CONVERGED, maximise
+from simmi.kernels.fitting.optimiser import CONVERGED, OUT_OF_RANGE, STALLED, maximise
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.quadrature import (
     FINEST,
@@ -25,7 +25,7 @@ from simmi.models.core.hypotheses import NO_EXTRAS
 from simmi.models.core.model import ACCEPT, ONE_MODEL, REFIT, SOLVE, with_extras
 from simmi.models.core.orientation import directions
 from simmi.models.core.solutions import Curvature, Solution, TraitScores
-from simmi.models.factors.climbing import climb
+from simmi.models.factors.climbing import Climbed, climb
 from simmi.models.factors.own_axes import OwnAxes, point_at
 from simmi.models.factors.point import Point, Setting, fold
 from simmi.models.factors.shared_axes import SharedAxes
@@ -34,7 +34,7 @@ from simmi.models.factors.structure import structure_for
 
 # Rough fits.
 _ROUGH_DIGITS = 8.0  # of a pattern's likelihood, in the fit that finds starting values
-_ROUGH_TOLERANCE = 1e-2
+_ROUGH_TOLERANCE = 0.1
 _WITHIN_REACH = 0.5  # the log-likelihood that a rough fit may be behind, and still be worth finishing
 
 # A second opinion.
@@ -46,6 +46,7 @@ _STATISTICS_CHECKED = 8  # the largest, since the error grows with the distance 
 _PAST_HALF = 0.505  # of the limit on slopes: a fit may double them, and so be seen to diverge
 _FAR_TRAIT = 2.0  # SDs from the mean, where a change of slope is counted as a jump
 _MOST_JUMP = 3.0  # in an item's predictor, for which M0's information is still a guide
+_SMALL_JUMP = 0.7  # past this, that guide worsens fast
 _ERROR_PER_SPILL = 2.0  # see `_spill_errors`
 _MOST_SPILL_ERROR = 0.4  # as a share of the tolerance
 
@@ -154,17 +155,28 @@ class FactorModel(CategoricalModel):
         tolerance: float,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         point = problem.point
-        if not point.structure.is_separable:
+        if isinstance(point, SharedAxes):
             compiled = point.problem(self._reach(point))
             return maximise(compiled, start, information, slots, n_parameters, extras, bounds, tolerance)
         if point.values is not start:
             point = point_at(point.setting, start, like=point)
         climbs = [
-            climb(point, information, with_extras(slots, freed), tolerance, self._has_diverged)
+            self._climb_from(point, information, with_extras(slots, freed), tolerance)
             for freed in np.split(extras, bounds[1:-1])
         ]
         fitted, logliks, statuses = map(np.array, zip(*climbs))
         return fitted, logliks, statuses
+
+    def _climb_from(self, point: Point, guide: np.ndarray, slots: np.ndarray, tolerance: float) -> Climbed:
+        """On the factors' own axes, and then on shared ones if the correlations come too close to 1."""
+        climbed = climb(point, guide, slots, tolerance, self._has_diverged)
+        if climbed.status != OUT_OF_RANGE or self._has_diverged(climbed.values):
+            return climbed
+        shared = SharedAxes(point.setting, climbed.values)
+        fitted, logliks, _ = self._climb(
+            Nearby(shared), climbed.values, guide, slots, int(slots.max()) + 1, NO_EXTRAS, ONE_MODEL, tolerance
+        )
+        return Climbed(fitted[0], logliks[0], STALLED)  # the guide is poor here, so only `solve` may accept it
 
     def _reach(self, point: Point) -> float:
         """The slope at which a fit on the point's nodes should stop."""
@@ -207,7 +219,7 @@ class FactorModel(CategoricalModel):
                 problem, start, self._guide, self.slots, self.n_parameters, extras, bounds, tolerance
             )
         needs = np.full(len(fitted), ACCEPT)
-        if not point.structure.is_separable:
+        if isinstance(point, SharedAxes):
             needs[~point.serves(fitted)] = REFIT
         needs[(statuses != CONVERGED) | (self._jumps(point, fitted) > _MOST_JUMP)] = SOLVE
         return fitted, loglik, needs
@@ -243,7 +255,8 @@ class FactorModel(CategoricalModel):
         for model in np.flatnonzero(is_unfinished & (statuses == CONVERGED)):
             from_there = point_at(point.setting, fitted[model].copy(), like=point)
             slots = with_extras(self.slots, freed[model])
-            climbed = climb(from_there, self._guide, slots, tolerance / 2, self._has_diverged)
+            doubt = 2 * max(1.0, self._jumps(point, fitted[model, None]).item() / _SMALL_JUMP) ** 3
+            climbed = self._climb_from(from_there, self._guide, slots, tolerance / doubt)
             fitted[model], loglik[model], statuses[model] = climbed
         return fitted, loglik, statuses
 

@@ -32,10 +32,10 @@ from simmi.models.factors.point import (
 )
 from simmi.models.factors.shared_axes import NEARLY_NOTHING, SharedAxes
 
-# The least share of a factor's variance that is its own, under which shared axes serve better. They have a
-# grid up to three factors, and beyond that only rough nodes.
-_LEAST_OWN_VARIANCE = {2: 4e-3, 3: 4e-3}
-_LEAST_OWN_VARIANCE_OF_MANY = 1e-4
+# The least root of the correlation matrix, under which shared axes serve better. They are cheap for two
+# factors, dear for three, and beyond that only rough.
+_LEAST_ROOT = {2: 0.08, 3: 0.01}
+_LEAST_ROOT_OF_MANY = 1e-4
 
 # Nodes multiply with each common term, so many terms get less accuracy. Only four or more factors have so many.
 _MANY_TERMS = 3
@@ -55,7 +55,7 @@ def point_at(setting: Setting, values: np.ndarray, like: Point | None = None) ->
     if structure.is_separable:
         folded = fold(structure.on_own_axes, values)
         correlations = _correlations(folded, structure.table.spreads)
-        least = _LEAST_OWN_VARIANCE.get(structure.spec.n_factors, _LEAST_OWN_VARIANCE_OF_MANY)
+        least = _LEAST_ROOT.get(structure.spec.n_factors, _LEAST_ROOT_OF_MANY)
         if np.isfinite(correlations).all() and np.linalg.eigvalsh(correlations).min() > least:
             return OwnAxes(setting, values, folded, like)
     return SharedAxes(setting, values, like)

@@ -53,7 +53,9 @@ class SharedAxes(Point):
         return gradients[0], logliks
 
     def folded_information(self, quick: bool) -> np.ndarray:
-        return self.scale_information([self.scale], [self.structure.shared_positions], quick)
+        """Near perfect correlations the likelihood has a ridge, too flat for forward differences."""
+        is_rough = quick and not self.structure.is_separable
+        return self.scale_information([self.scale], [self.structure.shared_positions], is_rough)
 
     def folded_scores(self, answers: Answers, group: int) -> np.ndarray:
         scores = np.zeros((len(answers.counts[span_of(answers, group)]), self.values.shape[1]))
