@@ -56,7 +56,7 @@ def aligned(layers: int, rows: int, columns: int) -> np.ndarray:
 
 @inlined
 def multiply_eight(
-    left: np.ndarray, right: np.ndarray, product: np.ndarray, first_row: int, tile: int, is_added: bool
+    left: np.ndarray, right: np.ndarray, product: np.ndarray, first_row: int, tile: int, is_added: np.bool_
 ) -> None:
     """Put eight rows of left @ right in `product`, in one tile of columns. Eight sums keep the processor busy."""
     row = unsigned(first_row)
