@@ -37,8 +37,11 @@ class Terms(NamedTuple):
     strengths: tuple[float, ...]  # what the answers tell about each term, at most; its prior tells 1
 
 
-def own_variances(correlations: np.ndarray) -> np.ndarray:
-    """D. Two factors need one common term, and so do three whose correlations allow it."""
+def own_variances(correlations: np.ndarray, like: Terms | None = None) -> np.ndarray:
+    """D. Two factors need one common term, and so do three whose correlations allow it.
+
+    With more factors, the terms of `like` correlations save a search.
+    """
     if len(correlations) == 2:
         return np.full(2, 1 - abs(correlations[1, 0]))
     if len(correlations) == 3:
@@ -49,8 +52,11 @@ def own_variances(correlations: np.ndarray) -> np.ndarray:
                 return variances
         unexplained = 1 / np.linalg.inv(correlations).diagonal()
         return unexplained * np.linalg.eigvalsh(correlations / np.sqrt(np.outer(unexplained, unexplained)))[0]
-    variances = _largest_diagonal(correlations)
-    return _with_fewer_terms(correlations, variances)
+    if like:
+        moved = _nearest(correlations, like.variances, len(like.strengths))
+        if moved is not None and np.abs(np.log(moved / like.variances)).max() < _LONGEST_LOG_STEP:
+            return moved
+    return _with_fewer_terms(correlations, _largest_diagonal(correlations))
 
 
 def _largest_diagonal(correlations: np.ndarray) -> np.ndarray:
@@ -74,15 +80,24 @@ def _largest_diagonal(correlations: np.ndarray) -> np.ndarray:
 
 
 def _with_fewer_terms(correlations: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """A nearby D that needs one term fewer, if that one is weak and there is such a D; otherwise this one.
-
-    A term that is not needed is a root of 1 of D^-1/2 R D^-1/2. Gauss-Newton steps in log D bring a further one to 1.
-    """
+    """A nearby D that needs one term fewer, if that one is weak and there is such a D; otherwise this one."""
     roots = np.linalg.eigvalsh(correlations / np.sqrt(np.outer(variances, variances)))
     n_unneeded = int(np.count_nonzero(roots < 1 + _NO_STRENGTH)) + 1
-    rows, columns = np.triu_indices(n_unneeded)
-    if len(rows) > len(variances) or roots[n_unneeded - 1] > 1 + _WEAK_TERM:
+    if n_unneeded >= len(roots) or roots[n_unneeded - 1] > 1 + _WEAK_TERM:
         return variances
+    moved = _nearest(correlations, variances, len(roots) - n_unneeded)
+    return variances if moved is None else moved
+
+
+def _nearest(correlations: np.ndarray, variances: np.ndarray, n_terms: int) -> np.ndarray | None:
+    """A D near `variances` that leaves this many terms, or None.
+
+    Each term that is not needed is a root of 1 of D^-1/2 R D^-1/2. Gauss-Newton steps in log D bring them there.
+    """
+    n_unneeded = len(variances) - n_terms
+    rows, columns = np.triu_indices(n_unneeded)
+    if len(rows) > len(variances):
+        return None
     moved = variances
     for _ in range(_MOST_NEWTON_STEPS):
         roots, vectors = np.linalg.eigh(correlations / np.sqrt(np.outer(moved, moved)))
@@ -93,7 +108,7 @@ def _with_fewer_terms(correlations: np.ndarray, variances: np.ndarray) -> np.nda
         moved = moved * np.exp(step / max(1.0, np.abs(step).max() / _LONGEST_LOG_STEP))
         if (moved < _LEAST_SHARE_KEPT * variances).any():
             break
-    return variances
+    return None
 
 
 def terms_of(correlations: np.ndarray, variances: np.ndarray, information: np.ndarray) -> Terms:

@@ -47,6 +47,7 @@ _PAST_HALF = 0.505  # of the limit on slopes: a fit may double them, and so be s
 _FAR_TRAIT = 2.0  # SDs from the mean, where a change of slope is counted as a jump
 _MOST_JUMP = 3.0  # in an item's predictor, for which M0's information is still a guide
 _SMALL_JUMP = 0.7  # past this, that guide worsens fast
+_LEAST_DOUBT = 2.0  # the tolerance is divided by this when such a fit is finished
 _ERROR_PER_SPILL = 2.0  # see `_spill_errors`
 _MOST_SPILL_ERROR = 0.4  # as a share of the tolerance
 
@@ -250,13 +251,13 @@ class FactorModel(CategoricalModel):
                     tolerance,
                 )
                 errors = self._spill_errors(near, factor, fitted[models])
-                is_unfinished[models] = ~(errors < _MOST_SPILL_ERROR * tolerance) | ~point.serves(fitted[models])
+                is_unfinished[models] = ~(errors < _MOST_SPILL_ERROR * self.tolerance) | ~point.serves(fitted[models])
 
         for model in np.flatnonzero(is_unfinished & (statuses == CONVERGED)):
             from_there = point_at(point.setting, fitted[model].copy(), like=point)
             slots = with_extras(self.slots, freed[model])
-            doubt = 2 * max(1.0, self._jumps(point, fitted[model, None]).item() / _SMALL_JUMP) ** 3
-            climbed = self._climb_from(from_there, self._guide, slots, tolerance / doubt)
+            doubt = _LEAST_DOUBT * max(1.0, self._jumps(point, fitted[model, None]).item() / _SMALL_JUMP) ** 3
+            climbed = self._climb_from(from_there, self._guide, slots, self.tolerance / doubt)
             fitted[model], loglik[model], statuses[model] = climbed
         return fitted, loglik, statuses
 

@@ -80,14 +80,15 @@ class OwnAxes(Point):
         self.coefficients = setting.structure.own_coefficients
         super().__init__(setting, values, folded, like)
         correlations = _correlations(folded, self.items.spreads)
-        self.variances = np.array([own_variances(matrix) for matrix in correlations])
+        like_terms = like.terms if isinstance(like, OwnAxes) else [None] * len(values)
+        self.variances: np.ndarray = np.array(list(map(own_variances, correlations, like_terms)))
 
         # The information of the normal posterior that needs as fine a step, which allows for steep items.
         frequency = needed_frequency(1 + self.sharpness.information, self.sharpness.steepest, setting)
         self.information = np.maximum(
             frequency[:, : self.n_factors] ** 2 / (2 * setting.digits) - 1, _LEAST_INFORMATION
         )
-        self.terms = list(map(terms_of, correlations, self.variances, self.information))
+        self.terms: list[Terms] = list(map(terms_of, correlations, self.variances, self.information))
 
         n_tiles = self._tiles_needed(self.sharpness).item()
         self.nodes: np.ndarray = _axis(math.ceil(n_tiles), setting.radius(1))
@@ -162,7 +163,7 @@ class OwnAxes(Point):
     def _recorrelated(self, answers: Answers, group: int, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One group's gradient and patterns' log-likelihoods at slightly other correlations, on the same nodes."""
         correlations = _correlations(folded[group], self.items.spreads)
-        terms = terms_of(correlations, own_variances(correlations), self.information[group])
+        terms = terms_of(correlations, own_variances(correlations, self.terms[group]), self.information[group])
         logliks = np.empty(len(answers.counts))
         scale = self.whole._replace(answers=answers)
         gradient = common_loglik(scale, self._common(group, terms), group, folded[group], logliks, _NO_PRIORS_WANTED)
