@@ -92,6 +92,13 @@ def test_small_differences_everywhere_are_said_in_the_verdict(two_groups):
     assert "Small differences are everywhere" in noisy.verdict
 
 
+def test_a_sizeable_difference_is_named_though_it_is_not_flagged(two_groups):
+    table = two_groups.item_summary.copy()
+    table.loc[table["item"] == "y7", "size"] = "large"
+    assert "Though not flagged, y7 shows a moderate or large" in words(replace(two_groups, item_summary=table))
+    assert "Though not flagged" not in words(two_groups)
+
+
 def test_a_small_sample_says_what_it_cannot_rule_out():
     analysis = simmi.analyze(simmi.generate(scenario(sample__n=80)), group="group")
     assert "cannot rule out a large bias in any item" in words(analysis)

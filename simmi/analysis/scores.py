@@ -33,7 +33,7 @@ class Scorer:
     def _scores(self, values: np.ndarray) -> TraitScores | None:
         try:
             return self.model.trait_scores(values)
-        except NotImplementedError:  # a family need not give them
+        except NotImplementedError:  # a model need not give them
             return None
 
 

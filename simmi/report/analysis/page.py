@@ -75,8 +75,8 @@ def _every_item(findings: Findings) -> list[Block]:
     explanation = sentences(
         "Evidence is the chance that the item is biased, by the default method.",
         sign,
-        "Lower and upper are its 95% interval. An item that is not flagged is classed as negligible, "
-        "but could be large if that interval reaches so far.",
+        "Lower and upper are its 95% interval. An item that is not flagged is classed as negligible unless its effect "
+        "is surely not 0; it could be large if its interval reaches so far.",
     )
     return [
         Heading("Every item"),

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from simmi.analysis.findings import Findings
-from simmi.analysis.sizes import ETS, THE_OTHERS, rule_for
+from simmi.analysis.sizes import ETS, THE_OTHERS, by_size, rule_for
 from simmi.report.analysis.words import candidates, differences, has_many_groups, is_undecided
 from simmi.report.common.document import Block, Note, Reply
 from simmi.report.common.wording import count_of, in_words, sentences
@@ -20,7 +20,9 @@ _UNEVEN = "*"
 
 def which_items(findings: Findings) -> list[Block]:
     pairs = differences(findings)
-    doubts = sentences(_near_misses(findings), _not_ruled_out(findings), _untested_items(findings))
+    doubts = sentences(
+        _sizeable_but_unflagged(findings), _near_misses(findings), _not_ruled_out(findings), _untested_items(findings)
+    )
     if is_undecided(findings):
         return _candidates(findings, doubts)
     if pairs.empty and findings.flagged_items:
@@ -100,8 +102,8 @@ def _overview_of_groups(findings: Findings, pairs: pd.DataFrame) -> str:
     mattering = pairs[pairs["size"] != "negligible"]
     n_large = int((mattering["size"] == "large").sum())
     counts = (
-        f"Of {len(findings.item_by_group):,} pairs of an item and a group, the bias is large in {n_large or 'none'} "
-        f"and moderate in {len(mattering) - n_large or 'none'}."
+        f"Of {len(findings.item_by_group):,} pairs of an item and a group, the flagged bias is "
+        f"large in {n_large or 'none'} and moderate in {len(mattering) - n_large or 'none'}."
     )
     against = mattering.loc[mattering["favours"] != mattering["group"], "group"].value_counts()
     if len(mattering) <= _MOST_ROWS_OF_MANY_GROUPS or against.empty:
@@ -130,6 +132,18 @@ def _rules(findings: Findings) -> str:
         for rule in rules
     ]
     return f"By {'; by '.join(clauses)}."
+
+
+def _sizeable_but_unflagged(findings: Findings) -> str:
+    """Where all items differ somewhat, one can differ by much and still not stand out."""
+    summary = findings.item_summary
+    if summary.empty:
+        return ""
+    sizeable = summary[~summary["flagged"] & summary["size"].isin(["moderate", "large"])]
+    if sizeable.empty:
+        return ""
+    named = _few(by_size(sizeable)["item"].tolist())
+    return f"Though not flagged, {named} {'shows' if len(sizeable) == 1 else 'show'} a moderate or large difference."
 
 
 def _near_misses(findings: Findings) -> str:
