@@ -1,23 +1,26 @@
-"""The baseline for one binary data set: M0, unless score tests at M0 hint at a departure from it."""
+"""The baseline for binary or ordered answers: M0, unless score tests at M0 hint at a departure from it."""
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from simmi.kernels.categorical.person_scores import N_EFFECTS
+from simmi.kernels.coding import GRADED_LOGIT, GRADED_PROBIT
 from simmi.kernels.fitting.constraints import newton_step
+from simmi.kernels.widened.tables import N_EFFECTS
 from simmi.models.baseline.baseline import Baseline, Nearby, PlainBaseline
-from simmi.models.baseline.binary import BinaryBaseline
+from simmi.models.baseline.categorical import CategoricalBaseline
 from simmi.models.baseline.dependence import PairVariances, dependent_sets, near_copies, pair_statistics
 from simmi.models.baseline.origin import origin_of
 from simmi.models.baseline.terms import terms_for
 from simmi.models.baseline.widened import WidenedBaseline
 from simmi.models.categorical.quadrature import MOST_GRID_FACTORS, rule_for
 from simmi.models.core.orientation import directions
+from simmi.models.families.ordered import OrderedFamily
 
 if TYPE_CHECKING:
-    from simmi.models.categorical.binary import BinaryModel
+    from simmi.models.categorical.model import CategoricalModel
 
 # Widening costs time and a little power, and a departure that is missed raises false alarms. So a hint will do.
 _HINT = 0.015
@@ -26,26 +29,33 @@ _STARTING_TESTLET_SD = 0.7  # in logits
 # What the checks need.
 _FEWEST_ITEMS = 5  # with fewer, the terms can imitate any bias
 _PEOPLE_PER_PARAMETER = 2.5  # with fewer, the squared scores are too noisy to serve as the information
-_LARGEST_TABLE = 6_000_000  # items x nodes x values of a testlet's effect
+_LARGEST_TABLE = 6_000_000  # thresholds x nodes x values of a testlet's effect
 
 # The observed information is steady with this many items to a factor, if in no direction it is under this share of
 # the squared scores.
 _ITEMS_FOR_OBSERVED = 8
 _LEAST_OBSERVED = 0.3
+_RICH_ITEMS = 2  # and always with this many thresholds to an item
 _ROUNDING = 1e-3  # an item that a group did not answer has no information of either kind
 
 _RADIUS = {1: 5.5, 2: 5.0, 3: 4.8}  # of the grid, by the number of factors
 _COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third decimal
 
 
-def binary_baseline(model: "BinaryModel") -> Baseline:
+def categorical_baseline(model: "CategoricalModel") -> Baseline:
     spec = model.spec
     origin = origin_of(model)
+    if isinstance(spec.family, OrderedFamily):
+        curve = spec.family.curve(spec.link)
+    elif spec.family.is_binary:
+        curve = GRADED_PROBIT if spec.link == "probit" else GRADED_LOGIT
+    else:
+        return PlainBaseline(model, "there are no checks for this kind of item", origin)
     if spec.n_factors > MOST_GRID_FACTORS:
         return PlainBaseline(model, f"there are more than {MOST_GRID_FACTORS} factors", origin)
     rule = rule_for(spec.n_factors, _COARSENING * origin.near.problem.step, _RADIUS[spec.n_factors])
     nodes = rule.nodes.transpose(1, 0, 2).reshape(spec.n_factors + 1, -1)
-    if spec.n_items * nodes.shape[1] * N_EFFECTS > _LARGEST_TABLE:
+    if len(model.table.thresholds) * nodes.shape[1] * N_EFFECTS > _LARGEST_TABLE:
         return PlainBaseline(model, "the model is too large", origin)
     too_few_people = "there are too few people"
     affordable = model.data.scores.shape[1] / _PEOPLE_PER_PARAMETER
@@ -54,8 +64,8 @@ def binary_baseline(model: "BinaryModel") -> Baseline:
 
     signs = _keying_signs(model, origin.near.values)
     reversed_items = () if spec.guessing else tuple(np.flatnonzero(signs < 0).tolist())
-    terms = terms_for(model.table, reversed_items, (), model.integration.probit)
-    plain = BinaryBaseline(model, origin, terms, nodes)
+    terms = terms_for(model.table, curve, reversed_items, spec.testlets, ())
+    plain = CategoricalBaseline(model, origin, terms, nodes)
     widened = WidenedBaseline(model, origin, terms, nodes)
     values = np.zeros(terms.slots.shape)
     values[:, : plain.n_plain] = origin.near.values
@@ -69,9 +79,9 @@ def binary_baseline(model: "BinaryModel") -> Baseline:
 
     z = pair_statistics(pairs, plain.start.information, origin.near.information, signs)
     copies = near_copies(model, z)
-    testlets = dependent_sets(z, spec.has_equal_loadings, left_out=copies)
+    testlets = dependent_sets(z, spec.has_equal_loadings, left_out=chain(copies, *spec.testlets))
     if testlets or copies:
-        terms = terms_for(model.table, reversed_items, testlets, terms.layout.probit)
+        terms = terms_for(model.table, curve, reversed_items, spec.testlets, testlets)
         widened = WidenedBaseline(model, origin, terms, nodes)
         widened.copies = copies
         sd = _STARTING_TESTLET_SD / model.logits_per_unit
@@ -87,7 +97,7 @@ def binary_baseline(model: "BinaryModel") -> Baseline:
     return widened
 
 
-def _keying_signs(model: "BinaryModel", values: np.ndarray) -> np.ndarray:
+def _keying_signs(model: "CategoricalModel", values: np.ndarray) -> np.ndarray:
     """-1 for each item whose answers, as the fit sees them, point against the trait; otherwise 1."""
     loadings = model.table.split(values[0]).loadings
     if loadings.min() < 0:
@@ -95,7 +105,7 @@ def _keying_signs(model: "BinaryModel", values: np.ndarray) -> np.ndarray:
     return np.where(loadings.sum(axis=1) < 0, -1, 1)
 
 
-def _unwidened(plain: BinaryBaseline, unchecked: str = "") -> Baseline:
+def _unwidened(plain: CategoricalBaseline, unchecked: str = "") -> Baseline:
     """M0 with its observed information where that is steady, since it is less noisy than the squared scores."""
     if _observed_is_steady(plain):
         return PlainBaseline(plain.model, unchecked, plain.origin)
@@ -103,8 +113,10 @@ def _unwidened(plain: BinaryBaseline, unchecked: str = "") -> Baseline:
     return plain
 
 
-def _observed_is_steady(plain: BinaryBaseline) -> bool:
+def _observed_is_steady(plain: CategoricalBaseline) -> bool:
     model = plain.model
+    if len(model.table.thresholds) >= _RICH_ITEMS * model.spec.n_items:
+        return True
     if len(model.data.groups) > 2 or model.spec.n_items < _ITEMS_FOR_OBSERVED * model.spec.n_factors:
         return False
     items = (slice(None), *[slice(model.table.means.item(0))] * 2)  # the items' values come before the means

@@ -16,7 +16,7 @@ from simmi.models.baseline.terms import Testlets
 from simmi.models.core.parameter_table import run_of
 
 if TYPE_CHECKING:
-    from simmi.models.categorical.binary import BinaryModel
+    from simmi.models.categorical.model import CategoricalModel
 
 # A set is kept if its squared z passes twice the log of the number of sets of its size by this much. With
 # independent items, one is then kept in a few per cent of data sets.
@@ -28,14 +28,21 @@ _COPY_ODDS_RATIO = 80.0  # between two items' answers; two sound items in a stro
 class PairVariances:
     """The variance of each pair's score, added up over people."""
 
-    def __init__(self, model: "BinaryModel") -> None:
+    def __init__(self, model: "CategoricalModel") -> None:
         self.model = model
         self.thresholds = run_of(model.table.thresholds)
+        self.firsts = np.flatnonzero(np.diff(model.table.threshold_items, prepend=-1))  # each item's first threshold
         self.variances = np.zeros((model.spec.n_items, model.spec.n_items))
+
+    def by_item(self, by_values: np.ndarray, axis: int) -> np.ndarray:
+        """From derivatives by the values, those by a shift of all of each item's thresholds."""
+        by_thresholds = by_values[:, self.thresholds] if axis else by_values[self.thresholds]
+        is_binary = by_thresholds.shape[axis] == len(self.firsts)
+        return by_thresholds if is_binary else np.add.reduceat(by_thresholds, self.firsts, axis)
 
     def add(self, scores: np.ndarray, roots: np.ndarray) -> None:
         """`scores` are each pattern's, times `roots`, the roots of the patterns' counts."""
-        squares = scores[:, self.thresholds] ** 2 / roots[:, None]
+        squares = self.by_item(scores, axis=1) ** 2 / roots[:, None]
         self.variances += squares.T @ squares
 
 
@@ -45,8 +52,9 @@ def pair_statistics(pairs: PairVariances, products: np.ndarray, observed: np.nda
     `products` is each group's covariance of the scores, and `observed` its information at the same point.
     `signs` is -1 for a reverse-keyed item, and otherwise 1.
     """
-    both = (slice(None), pairs.thresholds, pairs.thresholds)
-    scores = (products[both] - observed[both]).sum(axis=0)
+    both = (slice(None), *[slice(pairs.thresholds.stop)] * 2)
+    gaps = (products[both] - observed[both]).sum(axis=0)
+    scores = pairs.by_item(pairs.by_item(gaps, axis=0), axis=1)
     z = scores * signs * signs[:, None] / np.sqrt(pairs.variances + 1.0)  # a few rare answers prove nothing
     np.fill_diagonal(z, -np.inf)
     return z
@@ -95,7 +103,7 @@ def _share_left(size: int, n_items: int) -> float:
     return outside * (outside - 1) / ((n_items - 1) * (n_items - 2))
 
 
-def near_copies(model: "BinaryModel", z: np.ndarray) -> dict[int, int]:
+def near_copies(model: "CategoricalModel", z: np.ndarray) -> dict[int, int]:
     """The items that all but follow from an earlier item, or it from them; each with that item.
 
     A score and its part are such a pair. No smooth model fits them, and trying makes both look biased.
@@ -106,7 +114,8 @@ def near_copies(model: "BinaryModel", z: np.ndarray) -> dict[int, int]:
         if first < second and first not in copies:
             pairs = answers[:, [first, second]]
             both = (pairs != MISSING).all(axis=1)
-            table = np.bincount(pairs[both] @ [2, 1], counts[both], minlength=4) + 0.5
+            is_high = pairs[both] > np.average(pairs[both], axis=0, weights=counts[both])
+            table = np.bincount(is_high @ [2, 1], counts[both], minlength=4) + 0.5
             if abs(math.log(table[0] * table[3] / (table[1] * table[2]))) > math.log(_COPY_ODDS_RATIO):
                 copies.setdefault(second, first)
     return copies

@@ -125,11 +125,13 @@ def _split(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndar
     Of two middle groups, the one that is nearer to 0 is taken, since the other may be at infinity.
     """
     item = model.hypotheses().item[hypothesis]
-    freed = values[:, _positions(model, hypothesis)]
-    centres = freed.mean(axis=1)
+    positions = _positions(model, hypothesis)
+    # M0's steps are kept, since a group's threshold for a category that it never chose is at infinity.
+    steps = model.m0.values[0, positions] - model.m0.values[0, positions].mean()
+    centres = np.median(values[:, positions] - steps, axis=1)
     usable = np.flatnonzero(model.usable[:, item])
     ranked = usable[centres[usable].argsort()]
     middle = min(ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2], key=lambda group: abs(centres[group]))
     logits = (centres - centres[middle]) * model.logits_per_unit
     is_gross = model.usable[:, item] & (np.abs(logits) > _GROSS)
-    return freed[middle], is_gross * logits.clip(-_FARTHEST, _FARTHEST) / model.logits_per_unit
+    return centres[middle] + steps, is_gross * logits.clip(-_FARTHEST, _FARTHEST) / model.logits_per_unit

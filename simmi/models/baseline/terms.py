@@ -1,11 +1,11 @@
-"""The terms that widen M0 for binary items: where they lie among the values, their ties, bounds and priors."""
+"""The terms that widen M0 for categorical items: where they lie among the values, their ties, bounds and priors."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from simmi.kernels.categorical import person_scores as kernel
+from simmi.kernels.widened import tables as kernel
 from simmi.models.core.parameter_table import FIXED, ParameterTable
 
 Testlets = tuple[tuple[int, ...], ...]
@@ -28,12 +28,12 @@ _MOST_SLIPPING = 0.3
 class Terms:
     """The first five are positions. Skew and tails are each group's own; all groups share the others."""
 
-    guessing: np.ndarray  # (items,)
+    guessing: np.ndarray  # (items,); only the prior bears on that of an item with more than two categories
     slipping: np.ndarray  # (1,)
     skew: np.ndarray  # (factors,)
     tails: np.ndarray
     testlet_sds: np.ndarray  # (testlets,)
-    testlets: Testlets
+    testlets: Testlets  # those that were found
 
     layout: kernel.Layout
     plain_slots: np.ndarray  # M0's ties, with every term fixed
@@ -45,8 +45,10 @@ class Terms:
 
 
 @lru_cache(maxsize=64)
-def terms_for(table: ParameterTable, reversed_items: tuple[int, ...], testlets: Testlets, probit: bool) -> Terms:
-    """On a reverse-keyed item a guess is a 0, and a slip is a 1."""
+def terms_for(
+    table: ParameterTable, curve: int, reversed_items: tuple[int, ...], named: Testlets, testlets: Testlets
+) -> Terms:
+    """M0 has the `named` testlets, and these add `testlets`. On a reverse-keyed item a guess is a 0, and a slip a 1."""
     n_groups, n_plain = table.ties.shape
     n_items, n_factors = table.loadings.shape
     sizes = [n_items, 1, n_factors, n_factors, len(testlets)]
@@ -54,16 +56,17 @@ def terms_for(table: ParameterTable, reversed_items: tuple[int, ...], testlets: 
     guessing, slipping, skew, tails, testlet_sds = np.split(added, np.cumsum(sizes)[:-1])
 
     sets = np.full(n_items, kernel.NO_TESTLET)
-    for number, items in enumerate(testlets, 1):
+    for number, items in enumerate(testlets + named, 1):
         sets[list(items)] = number
     is_reversed = np.isin(np.arange(n_items), reversed_items)
     per_factor = kernel.CHOLESKY + n_factors
     # A derivative that is always 0 may point anywhere.
     positions = np.zeros((n_items, kernel.FIRST_FACTOR + n_factors * per_factor), np.int64)
-    positions[:, kernel.THRESHOLD] = table.thresholds
+    n_thresholds = np.bincount(table.threshold_items)
+    positions[:, kernel.THRESHOLD] = table.thresholds[n_thresholds.cumsum() - n_thresholds]
     positions[:, kernel.FLOOR] = np.where(is_reversed, slipping, guessing)
     positions[:, kernel.SHORTFALL] = np.where(is_reversed, guessing, slipping)
-    positions[:, kernel.TESTLET_SD] = np.append(0, testlet_sds)[sets]
+    positions[:, kernel.TESTLET_SD] = np.concatenate([[0], testlet_sds, table.testlet_variances])[sets]
     for factor in range(n_factors):
         own = positions[:, kernel.FIRST_FACTOR + factor * per_factor :]
         own[:, kernel.LOADING] = table.loadings[:, factor]
@@ -95,7 +98,7 @@ def terms_for(table: ParameterTable, reversed_items: tuple[int, ...], testlets: 
         tails,
         testlet_sds,
         testlets,
-        kernel.Layout(positions, sets, len(testlets) + 1, n_factors, probit),
+        kernel.Layout(positions, n_thresholds, sets, sets.max() + 1, n_factors, curve),
         plain_slots,
         slots,
         precision,

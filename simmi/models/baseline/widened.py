@@ -1,4 +1,4 @@
-"""M0 for binary items, with guessing, slipping, each group's shape of trait and any testlets estimated."""
+"""M0 with guessing, slipping, each group's shape of trait and any testlets estimated."""
 
 import math
 from collections.abc import Iterator
@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simmi.kernels.fitting.constraints import newton_step
+from simmi.kernels.widened.tables import TESTLET_SD
 from simmi.models.baseline.baseline import Allowance, Nearby, Step
-from simmi.models.baseline.binary import BinaryBaseline
+from simmi.models.baseline.categorical import CategoricalBaseline
 from simmi.models.baseline.dependence import PairVariances
 from simmi.models.baseline.origin import Origin
 from simmi.models.baseline.terms import Terms
 from simmi.models.diagnostics.effects import Curves
 
 if TYPE_CHECKING:
-    from simmi.models.categorical.binary import BinaryModel
+    from simmi.models.categorical.model import CategoricalModel
 
 _MOST_PINNING_ROUNDS = 20
 _NOT_PINNED = -1.0
@@ -30,12 +31,12 @@ _LEAST_TAILS = 0.02  # an excess kurtosis of about 0.5
 _LEAST_TESTLET_SD = 0.3  # in logits
 
 
-class WidenedBaseline(BinaryBaseline):
+class WidenedBaseline(CategoricalBaseline):
     """Its likelihood includes the terms' prior."""
 
     is_widened = True
 
-    def __init__(self, model: "BinaryModel", origin: Origin, terms: Terms, nodes: np.ndarray) -> None:
+    def __init__(self, model: "CategoricalModel", origin: Origin, terms: Terms, nodes: np.ndarray) -> None:
         super().__init__(model, origin, terms, nodes)
         self.slots = terms.slots
 
@@ -110,8 +111,8 @@ class WidenedBaseline(BinaryBaseline):
         terms = self.terms
         shared = values[0]
         limits = np.column_stack(np.broadcast_arrays(shared[terms.guessing], 1 - shared[terms.slipping]))
-        testlet_sds = np.append(0.0, shared[terms.testlet_sds])
-        return super().curves(values)._replace(limits=limits, nuisance=testlet_sds[terms.layout.sets])
+        testlet_sds = np.where(terms.layout.sets, np.abs(shared[terms.layout.positions[:, TESTLET_SD]]), 0.0)
+        return super().curves(values)._replace(limits=limits, nuisance=testlet_sds)
 
     def allowances(self, values: np.ndarray, covariance: np.ndarray) -> list[Allowance]:
         z = values / np.sqrt(covariance.diagonal()[self.slots] + np.finfo(float).tiny)
@@ -128,7 +129,7 @@ class WidenedBaseline(BinaryBaseline):
         common = weights @ guessing / weights.sum()  # the generalised least squares mean
         is_clear = (z[self.terms.guessing] > _CLEAR) & (guessing > _LEAST_ASYMPTOTE)
         if common > max(_LEAST_ASYMPTOTE, _CLEAR / math.sqrt(weights.sum())):
-            yield Allowance("guessing", (), float(np.median(guessing)))
+            yield Allowance("guessing", (), float(np.median(guessing[self.terms.layout.n_thresholds == 1])))
         elif is_clear.any():
             items = tuple(self.model.data.items[item] for item in np.flatnonzero(is_clear))
             yield Allowance("guessing", items, float(np.median(guessing[is_clear])))

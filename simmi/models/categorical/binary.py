@@ -11,8 +11,6 @@ from simmi.kernels.categorical.information import rough_information
 from simmi.kernels.categorical.likelihood import BinaryProblem
 from simmi.kernels.categorical.patterns import marginal_start, tally
 from simmi.kernels.classical.keying import lowest_item_rest_product
-from simmi.models.baseline.baseline import Baseline
-from simmi.models.baseline.choice import binary_baseline
 from simmi.models.categorical.integration import Integration
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.hypotheses import NO_EXTRAS
@@ -132,9 +130,6 @@ class BinaryModel(CategoricalModel):
         self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
     ) -> np.ndarray:
         return self.integration.doubts(problem, fitted, statuses, centre)
-
-    def baseline(self) -> Baseline:
-        return binary_baseline(self)
 
     def integration_error(self) -> float | None:
         tested = self.hypotheses()

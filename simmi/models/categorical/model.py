@@ -9,6 +9,8 @@ import numpy as np
 
 from simmi.data.responses import MISSING, Patterns, Responses
 from simmi.kernels.ordered.margins import count_categories
+from simmi.models.baseline.baseline import Baseline
+from simmi.models.baseline.choice import categorical_baseline
 from simmi.models.categorical.empty_categories import at_limits, without_unused_categories
 from simmi.models.categorical.estimates import Estimates, factor_units, standardised
 from simmi.models.categorical.layout import Layout, layout_for
@@ -75,6 +77,9 @@ class CategoricalModel(Model):
 
     def hypotheses(self, per_item: bool = False) -> Hypotheses:
         return self.layout.hypotheses(per_item)
+
+    def baseline(self) -> Baseline:
+        return categorical_baseline(self)
 
     def why_untestable(self, item: int) -> str:
         groups = np.flatnonzero(self.usable[:, item])

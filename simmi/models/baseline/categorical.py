@@ -1,8 +1,8 @@
-"""A baseline for binary items, on the likelihood of `kernels.categorical.person_scores`.
+"""A baseline for binary and ordered items, on the likelihood of `kernels.widened`.
 
 Its information is the covariance of the people's scores. Unlike the observed information, that is positive wherever
 it is taken, which matters in short tests, in small groups and far from a good fit. But a run of rare answers, or of
-none, would set an item's own standard error. So the item's variances are also given as they are expected from
+none, would set an item's own standard error. So a binary item's variances are also given as they are expected from
 each person's other answers.
 """
 
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simmi.data.responses import MISSING
-from simmi.kernels.categorical.person_scores import EFFECT_WEIGHTS, person_scores, tabulate
+from simmi.kernels.widened.person_scores import person_scores
+from simmi.kernels.widened.tables import EFFECT_WEIGHTS, NO_TESTLET, tabulate
 from simmi.models.baseline.baseline import Baseline, Nearby
 from simmi.models.baseline.dependence import PairVariances
 from simmi.models.baseline.origin import Origin
@@ -19,19 +20,19 @@ from simmi.models.baseline.terms import Terms
 from simmi.models.diagnostics.effects import Curves
 
 if TYPE_CHECKING:
-    from simmi.models.categorical.binary import BinaryModel
+    from simmi.models.categorical.model import CategoricalModel
 
 _PATTERNS_AT_A_TIME = 8192
 # In a small group, scores have longer tails than the normal. Its variances are raised by this over its size.
 _SMALL_GROUP = 8
 
 
-class BinaryBaseline(Baseline):
+class CategoricalBaseline(Baseline):
     """M0, with the widening terms held where they are. Their scores are still computed, for the checks."""
 
-    model: "BinaryModel"
+    model: "CategoricalModel"
 
-    def __init__(self, model: "BinaryModel", origin: Origin, terms: Terms, nodes: np.ndarray) -> None:
+    def __init__(self, model: "CategoricalModel", origin: Origin, terms: Terms, nodes: np.ndarray) -> None:
         """`nodes` has a row of weights, then one for each factor."""
         super().__init__(model, origin)
         self.terms = terms
@@ -65,6 +66,8 @@ class BinaryBaseline(Baseline):
                     pairs.add(scores, roots)
             # Where the model does not fit, the scores have a mean, which is no part of their variance.
             information[group] -= np.outer(gradient[group], gradient[group] / people)
+        if layout.n_thresholds.max() > 1:
+            expected_squares = np.where(expected_squares, expected_squares, information.diagonal(0, 1, 2))
         # As in regression, each fitted parameter takes one person's worth from what is left of a variance.
         everyone = self.model.data.scores.shape[1]
         variances = expected_squares * (everyone / (everyone - self.n_parameters))
@@ -77,16 +80,17 @@ class BinaryBaseline(Baseline):
     def implied_covariances(self, values: np.ndarray, group: int) -> np.ndarray:
         layout = self.terms.layout
         n_items = len(layout.sets)
-        right = tabulate(values[group], layout, self.nodes[1:]).chances[:, 1].reshape(n_items, -1, self.nodes.shape[1])
-        at_node = right[:, 0].copy()
-        for testlet in self.terms.testlets:
-            at_node[list(testlet)] = EFFECT_WEIGHTS @ right[list(testlet)]
-        both_right = at_node * self.nodes[0] @ at_node.T
-        for testlet in self.terms.testlets:
-            members = right[list(testlet)]
-            weighted = members * EFFECT_WEIGHTS[:, None] * self.nodes[0]
-            both_right[np.ix_(testlet, testlet)] = np.tensordot(weighted, members, ([1, 2], [1, 2]))
+        chances = tabulate(values[group], layout, self.nodes[1:]).chances
+        scores = (np.arange(chances.shape[1]) @ chances).reshape(n_items, -1, self.nodes.shape[1])  # by effect and node
+        at_node = scores[:, 0].copy()
+        testlets = [np.flatnonzero(layout.sets == number) for number in range(NO_TESTLET + 1, layout.n_sets)]
+        for members in testlets:
+            at_node[members] = EFFECT_WEIGHTS @ scores[members]
+        products = at_node * self.nodes[0] @ at_node.T
+        for members in testlets:
+            weighted = scores[members] * EFFECT_WEIGHTS[:, None] * self.nodes[0]
+            products[np.ix_(members, members)] = np.tensordot(weighted, scores[members], ([1, 2], [1, 2]))
         means = at_node @ self.nodes[0]
         signs = np.ones(n_items) if self.model.recoded is None else np.where(self.model.recoded, -1.0, 1.0)
         signs[list(self.copies)] = np.nan
-        return (both_right - np.outer(means, means)) * np.outer(signs, signs)
+        return (products - np.outer(means, means)) * np.outer(signs, signs)
