@@ -15,6 +15,7 @@ from simmi.kernels.widened.tables import (
     EFFECT_WEIGHTS,
     LEAST_CHANCE,
     LOADING,
+    N_EFFECTS,
     NO_TESTLET,
     THRESHOLD,
     UNIT,
@@ -72,32 +73,54 @@ def _fill_posterior(
 
 @inlined
 def _fill_means(
-    tables: Tables, first_row: int, answer: int, posterior: np.ndarray, likely_nodes: np.ndarray, means: np.ndarray
+    multipliers: np.ndarray,
+    derivatives: np.ndarray,
+    first_row: int,
+    answer: int,
+    posterior: np.ndarray,
+    own_set: int,
+    likely_nodes: np.ndarray,
+    n_likely: int,
+    means: np.ndarray,
 ) -> None:
-    """The posterior means of the derivatives of one answer's log chance. `posterior` is (effects, nodes)."""
+    """The posterior means of the derivatives of one answer's log chance."""
     for pair in range(0, len(means) // LANES, 2):
         first = splat(0.0)
         second = splat(0.0)
-        for effect in range(len(posterior)):
+        for effect in range(1 if own_set == NO_TESTLET else N_EFFECTS):
             row = unsigned(first_row + effect)
-            multipliers = tables.multipliers[row, unsigned(answer)]
-            for node in likely_nodes:
-                weight = posterior[effect, node] * multipliers[node]
-                first += weight * load(tables.derivatives[row, node], pair)
-                second += weight * load(tables.derivatives[row, node], pair + 1)
+            for number in range(n_likely):
+                node = likely_nodes[unsigned(number)]
+                weight = posterior[own_set, unsigned(effect), node] * multipliers[row, answer, node]
+                first += weight * load(derivatives[row, node], pair)
+                second += weight * load(derivatives[row, node], pair + 1)
                 keep_rolled()
         store(means, pair, first)
         store(means, pair + 1, second)
 
 
-@inlined
-def _mean_over_posterior(table: np.ndarray, first_row: int, answer: int, column: int, posterior: np.ndarray) -> float:
-    summed = splat(0.0)
-    for effect in range(len(posterior)):
-        for tile in range(posterior.shape[1] // LANES):
-            summed += load(posterior[effect], tile) * load(table[first_row + effect, answer, column], tile)
-            keep_rolled()
-    return total(summed)
+@helper
+def _add_threshold_scores(
+    answers: np.ndarray,
+    layout: Layout,
+    by_thresholds: np.ndarray,
+    posterior: np.ndarray,
+    root: float,
+    scores: np.ndarray,
+) -> None:
+    """One pattern's scores, times `root`, by the thresholds of the items that have several."""
+    for item in range(len(answers)):
+        if answers[item] == MISSING or layout.n_thresholds[item] == 1:
+            continue
+        own_set = layout.sets[item]
+        for number in range(layout.n_thresholds[item]):
+            score = splat(0.0)
+            for effect in range(1 if own_set == NO_TESTLET else N_EFFECTS):
+                at_nodes = by_thresholds[item * posterior.shape[1] + effect, answers[item], number]
+                for tile in range(len(at_nodes) // LANES):
+                    score += load(posterior[own_set, effect], tile) * load(at_nodes, tile)
+                    keep_rolled()
+            scores[layout.positions[item, THRESHOLD] + number] += root * total(score)
 
 
 @kernel
@@ -115,7 +138,9 @@ def person_scores(
     person's other answers. With p the chance of the answer given those, that is score^2 p / (1 - p); and 1 / p is
     the posterior mean of the reciprocal of the answer's chance, which the derivative `UNIT` gives.
     """
-    n_items, n_derivatives = layout.positions.shape
+    positions, n_thresholds, sets, _, _, _ = layout
+    _, multipliers, derivatives, _ = tables
+    n_items, n_derivatives = positions.shape
     n_effects = len(tables.chances) // n_items
     scores = np.zeros((len(answers), len(expected_squares)))
     posterior = np.empty((layout.n_sets, n_effects, len(weights)))
@@ -133,26 +158,22 @@ def person_scores(
             n_likely += is_likely
             kept_mass += is_likely * posterior[NO_TESTLET, 0, node]
         root = math.sqrt(count)
+        if tables.by_thresholds.size:
+            _add_threshold_scores(answers[pattern], layout, tables.by_thresholds, posterior, root, scores[pattern])
         for item in range(n_items):
-            answer = answers[pattern, item]
-            if answer == MISSING:
+            if answers[pattern, item] == MISSING:
                 continue
-            own_set = layout.sets[item]
-            over_effects = posterior[own_set, : 1 if own_set == NO_TESTLET else n_effects]
-            _fill_means(tables, item * n_effects, answer, over_effects, likely_nodes[:n_likely], means)
-            at = layout.positions[item]
+            answer = unsigned(answers[pattern, item])
+            own_set = unsigned(sets[item])
+            first_row = item * n_effects
+            _fill_means(multipliers, derivatives, first_row, answer, posterior, own_set, likely_nodes, n_likely, means)
             for derivative in range(THRESHOLD, n_derivatives):
-                scores[pattern, unsigned(at[derivative])] += root * means[derivative]
+                scores[pattern, unsigned(positions[item, derivative])] += root * means[derivative]
                 keep_rolled()
-            n_thresholds = layout.n_thresholds[item]
-            if n_thresholds > 1:
-                for number in range(n_thresholds):
-                    score = _mean_over_posterior(tables.by_thresholds, item * n_effects, answer, number, over_effects)
-                    scores[pattern, at[THRESHOLD] + number] += root * score
-                continue
-            odds = count / max(abs(means[UNIT]) / kept_mass - 1, LEAST_CHANCE)
-            expected_squares[at[THRESHOLD]] += odds * means[THRESHOLD] ** 2
+            odds = count / max(abs(means[UNIT]) / kept_mass - 1, LEAST_CHANCE) if n_thresholds[item] == 1 else 0.0
+            expected_squares[unsigned(positions[item, THRESHOLD])] += odds * means[THRESHOLD] ** 2
             for factor in range(layout.n_factors):
-                loading = factor_offset(factor, layout.n_factors) + LOADING
-                expected_squares[at[loading]] += odds * means[loading] ** 2
+                loading = unsigned(factor_offset(factor, layout.n_factors) + LOADING)
+                expected_squares[unsigned(positions[item, loading])] += odds * means[loading] ** 2
+                keep_rolled()
     return loglik, scores

@@ -124,7 +124,9 @@ def _fill_ordered(thresholds: np.ndarray, curve: int, predictors: np.ndarray, ta
                 by_predictor -= score
                 keep_rolled()
             store(tables.multipliers[row, answer], tile, by_predictor)
-            store(tables.chances[row, answer], tile, chance(curves, signed(0), answer) if is_possible else splat(np.nan))
+            store(
+                tables.chances[row, answer], tile, chance(curves, signed(0), answer) if is_possible else splat(np.nan)
+            )
     predictors[:] = 1.0
 
 

@@ -38,6 +38,7 @@ class CategoricalBaseline(Baseline):
         self.terms = terms
         self.nodes = nodes
         self.slots = terms.plain_slots
+        self.has_unusable = not model.usable.all()
         self.n_plain = model.slots.shape[1]  # positions, before those of the terms
 
     def likelihood(self, values: np.ndarray, pairs: PairVariances | None = None) -> Nearby:
@@ -47,9 +48,10 @@ class CategoricalBaseline(Baseline):
         gradient = np.zeros(values.shape)
         information = np.zeros(values.shape + values.shape[1:])
         expected_squares = np.zeros(values.shape)
-        for group, people in enumerate(self.model.data.sizes.tolist()):
+        sizes = self.model.data.sizes
+        for group, people in enumerate(sizes.tolist()):
             answers, counts = self.model.patterns.of_group(group)
-            if self.copies or not self.model.usable.all():
+            if self.copies or self.has_unusable:
                 answers = np.where(self.model.usable[group], answers, np.int8(MISSING))
                 answers[:, list(self.copies)] = MISSING
             tables = tabulate(values[group], layout, self.nodes[1:])
@@ -66,12 +68,12 @@ class CategoricalBaseline(Baseline):
                     pairs.add(scores, roots)
             # Where the model does not fit, the scores have a mean, which is no part of their variance.
             information[group] -= np.outer(gradient[group], gradient[group] / people)
-        if layout.n_thresholds.max() > 1:
+        if not self.model.family.is_binary:
             expected_squares = np.where(expected_squares, expected_squares, information.diagonal(0, 1, 2))
         # As in regression, each fitted parameter takes one person's worth from what is left of a variance.
         everyone = self.model.data.scores.shape[1]
         variances = expected_squares * (everyone / (everyone - self.n_parameters))
-        variances *= 1 + _SMALL_GROUP / self.model.data.sizes[:, None]
+        variances *= 1 + _SMALL_GROUP / sizes[:, None]
         return Nearby(values, loglik, gradient, information, variances)
 
     def curves(self, values: np.ndarray) -> Curves:

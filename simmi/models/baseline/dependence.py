@@ -31,14 +31,15 @@ class PairVariances:
     def __init__(self, model: "CategoricalModel") -> None:
         self.model = model
         self.thresholds = run_of(model.table.thresholds)
-        self.firsts = np.flatnonzero(np.diff(model.table.threshold_items, prepend=-1))  # each item's first threshold
         self.variances = np.zeros((model.spec.n_items, model.spec.n_items))
 
     def by_item(self, by_values: np.ndarray, axis: int) -> np.ndarray:
         """From derivatives by the values, those by a shift of all of each item's thresholds."""
         by_thresholds = by_values[:, self.thresholds] if axis else by_values[self.thresholds]
-        is_binary = by_thresholds.shape[axis] == len(self.firsts)
-        return by_thresholds if is_binary else np.add.reduceat(by_thresholds, self.firsts, axis)
+        if by_thresholds.shape[axis] == len(self.variances):
+            return by_thresholds
+        firsts = self.model.table.threshold_items.searchsorted(np.arange(len(self.variances)))
+        return np.add.reduceat(by_thresholds, firsts, axis)
 
     def add(self, scores: np.ndarray, roots: np.ndarray) -> None:
         """`scores` are each pattern's, times `roots`, the roots of the patterns' counts."""

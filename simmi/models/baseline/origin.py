@@ -60,7 +60,10 @@ def _candidates(model: "Model") -> list[int]:
     tested = model.hypotheses()
     candidates = []
     far_items = set()
-    for hypothesis in np.flatnonzero((scan.p < _SURE) & (tested.df > 0)).tolist():
+    for hypothesis in (scan.p < _SURE).nonzero()[0].tolist():
+        freed = scan.releases.values[hypothesis].take(_positions(model, hypothesis), axis=1)
+        if not tested.df[hypothesis] or (freed.max() - freed.min()) * model.logits_per_unit < _GROSS:
+            continue
         is_loading = tested.members[hypothesis][0].kind == "loading"
         shifts = _split(model, scan.releases.values[hypothesis], hypothesis)[1] * model.logits_per_unit
         if shifts.any() and not (is_loading and hypothesis in scan.releases.trouble):
