@@ -117,22 +117,19 @@ def fresh_summary(scenario, folder):
     return simmi.run(ROOT / f"scenarios/{scenario}.toml", out=folder).summary
 
 
-def stepwise_fdr_limit(biased_items, n):
-    """It is wider in small samples, and more so when the steepest items are the biased ones."""
-    if biased_items in (str([7, 8, 9]), str(list(range(14, 21)))):
-        return 0.15 if n < 2000 else 0.075
-    return 0.1 if n < 750 else 0.075
+@pytest.mark.parametrize("scenario", ["check-verdict", "check-verdict-wider", "check-groups", "check-item-types"])
+def test_the_verdict_keeps_its_level(scenario, tmp_path):
+    summary = fresh_summary(scenario, tmp_path)
+    level = summary.get("analysis.level", 0.05)
+    print(f"\n{scenario}: the FDR is at most {(summary['fdr'] / level).max():.2f} times the level")
+    assert (summary["fdr"] <= 1.5 * level + 2 * summary["fdr_mcse"]).all()
+    assert (summary["failed"] <= 0.01 * summary["replications"]).all()
 
 
-def test_stepwise_limits(tmp_path):
-    summary = fresh_summary("check-stepwise", tmp_path).set_index(["method", "cell"]).sort_index()
-    stepwise = summary.loc["stepwise"]
-    limits = list(map(stepwise_fdr_limit, stepwise["dif.items"], stepwise["sample.n"]))
-    share_of_limit = stepwise["fdr"] / limits
-    power_lost = summary.loc["raykov-bh"]["power"] - stepwise["power"]
-    print(f"\nstepwise: FDR at most {share_of_limit.max():.2f} of its limit; power at most {power_lost.max():.3f} less")
-    assert (share_of_limit <= 1).all()
-    assert power_lost.max() <= 0.12
+def test_the_gaps_interval_covers(tmp_path):
+    coverage = fresh_summary("check-gap", tmp_path)["latent_mean_coverage"]
+    print(f"\nthe gap's interval covers {coverage.min():.3f} to {coverage.max():.3f}")
+    assert coverage.between(0.9, 0.99).all()
 
 
 def test_every_method_has_its_nominal_size(tmp_path):

@@ -1,0 +1,99 @@
+"""What the default verdict measures bias from: its likelihood, and the departures from M0 that it finds."""
+
+import numpy as np
+import pytest
+from support import finite_differences, model_of
+
+from simmi.analysis.adequacy import adequacy
+from simmi.kernels.coding import GRADED_LOGIT, GRADED_PROBIT, PARTIAL_CREDIT
+from simmi.methods import stepwise
+from simmi.models.baseline.origin import Origin
+from simmi.models.baseline.terms import terms_for
+from simmi.models.baseline.widened import WidenedBaseline
+from simmi.models.categorical.quadrature import rule_for
+
+KINDS = {
+    "logit": ({}, GRADED_LOGIT),
+    "probit": ({"test__link": "probit", "test__loadings": 0.8}, GRADED_PROBIT),
+    "graded": ({"test__categories": [2, 3, 5, 4, 2, 3]}, GRADED_LOGIT),
+    "gpcm": ({"test__categories": [2, 3, 4, 4, 2, 3], "test__ordered": "gpcm"}, PARTIAL_CREDIT),
+}
+
+
+def widened(kind, testlets=()):
+    """A baseline, and its values at M0."""
+    changes, curve = KINDS[kind]
+    model = model_of(missing__rate=0.1, **changes)
+    nodes = rule_for(1, 0.2, 6.0).nodes.transpose(1, 0, 2).reshape(2, -1)
+    terms = terms_for(model.table, curve, (), (), testlets)
+    baseline = WidenedBaseline(model, Origin.at_m0(model), terms, nodes)
+    values = np.zeros(terms.slots.shape)
+    values[:, : baseline.n_plain] = model.m0.values
+    return baseline, values
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_with_no_terms_the_likelihood_is_m0s(kind):
+    baseline, values = widened(kind)
+    assert baseline.likelihood(values).loglik == pytest.approx(baseline.model.m0.loglik, abs=0.002)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_scores_are_the_derivatives(kind):
+    baseline, values = widened(kind, testlets=((0, 2, 3),))
+    terms = baseline.terms
+    values[:, terms.guessing] = 0.1
+    values[:, terms.slipping] = 0.05
+    values[:, terms.skew] = [[0.1], [-0.05]]
+    values[:, terms.tails] = 0.02
+    values[:, terms.testlet_sds] = 0.8
+    expected = finite_differences(lambda moved: baseline.likelihood(moved).loglik, values)
+    near = baseline.likelihood(values)
+    # Nodes with a negligible share of a posterior are passed over, which may cost a hundredth of a standard error.
+    assert (np.abs(near.gradient - expected) <= 0.01 * np.sqrt(near.information.diagonal(0, 1, 2))).all()
+
+
+LARGE = {"test__items": 10, "sample__n": 6000, "sample__means": [0.0, -1.0]}
+TESTLET = {"test__testlets": [[2, 3, 4]], "test__testlet_variance": 1.5}
+DEPARTURES = {
+    "guessing": ({"test__guessing": 0.2, "sample__n": 20_000}, "guessing", ()),
+    "skew": ({"sample__distribution": ["normal", "skewed"], "sample__skewness": 1.5}, "non-normal trait", ("1",)),
+    "testlet": (TESTLET, "dependence", ("y2", "y3", "y4")),
+    "testlet of graded items": (TESTLET | {"test__categories": 4}, "dependence", ("y2", "y3", "y4")),
+}
+
+
+@pytest.mark.parametrize("name", DEPARTURES)
+def test_a_departure_is_named_and_not_taken_for_bias(name):
+    changes, kind, names = DEPARTURES[name]
+    model = model_of(**LARGE | changes)
+    weighing = stepwise.weigh(model)
+    found = {allowance.kind: allowance.names for allowance in adequacy(weighing).found}
+    assert found[kind] == (model.data.groups[1:] if name == "skew" else names)
+    assert weighing.evidence.max() < 0.5
+    assert not adequacy(weighing).fits_badly
+
+
+def test_bias_is_still_found_beside_guessing():
+    model = model_of(**LARGE, test__guessing=0.2, dif__items=[5], dif__threshold=0.7)
+    assert np.flatnonzero(stepwise.weigh(model).evidence > 0.5).tolist() == [4]
+
+
+def test_a_model_that_fits_needs_no_allowance():
+    checked = adequacy(stepwise.weigh(model_of(**LARGE)))
+    assert (checked.found, checked.unchecked, checked.fits_badly) == ([], None, False)
+
+
+@pytest.mark.parametrize(
+    "bias",
+    [
+        {"dif__threshold": 8.0},  # hardly anyone gets it right
+        {"dif__threshold": 8.0, "sample__means": [0.0] * 4},
+        {"dif__loading": -3.0},  # keyed the wrong way
+        {"dif__threshold": 4.0, "test__categories": 4},
+    ],
+)
+def test_a_gross_bias_spills_onto_nothing_else(bias):
+    model = model_of(test__items=9, sample__n=600, dif__items=[3], **bias)
+    expected = 9 + 2 if "dif__loading" in bias else 2
+    assert np.flatnonzero(stepwise.weigh(model).evidence > 0.9).tolist() == [expected]
