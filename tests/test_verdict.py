@@ -87,7 +87,7 @@ def test_the_gaps_interval_widens_with_a_background(tmp_path):
 
 def test_a_near_copy_is_left_out():
     data = simulated(test__items=10, sample__n=1500, sample__means=[0.0, -1.0])
-    slips = np.random.default_rng(1).random(len(data)) < 0.02
+    slips = np.random.default_rng(1).random(len(data)) < 0.06
     findings = simmi.analyze(data.assign(y11=data["y4"].mask(slips, 1 - data["y4"])), group="group")
     assert findings.baseline.near_copies == {"y11": "y4"}
     assert findings.flagged_items == []
