@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from simmi.data.responses import Responses
-from simmi.models.baseline.baseline import Baseline, PlainBaseline
 from simmi.models.categorical.binary import BinaryModel
 from simmi.models.categorical.one_sided import OneSidedModel, binary_model
 from simmi.models.core.model import Model
@@ -20,9 +19,6 @@ class OrderedFactorModel(FactorModel):
 
 class BinaryFactorModel(FactorModel, BinaryModel):
     """It has all that a `BinaryModel` gives to other methods, but another likelihood."""
-
-    def baseline(self) -> Baseline:
-        return PlainBaseline(self, "the model has testlets") if self.spec.testlets else super().baseline()
 
 
 def factor_model(data: Responses, spec: Specification) -> Model:
