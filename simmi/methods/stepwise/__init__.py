@@ -8,6 +8,7 @@ The steps, each in a file:
     group           one group against the rest
     pool, sweeps    all groups in turn, until the biases stay
     across_groups   from each group's evidence to a parameter's
+    steps           bias in the steps between an ordered item's thresholds
     weighing        the evidence and the latent means
     flags           from evidence to flags, at a level
 

@@ -11,7 +11,6 @@ from scipy.special import expit, logsumexp, softmax
 
 from simmi.kernels.weighing.problem import BIASED, CLEAN
 from simmi.methods.stepwise.group import log_likelihood_ratios, residuals
-from simmi.methods.stepwise.priors import Beliefs
 from simmi.methods.stepwise.sweeps import Swept
 
 # The ways in which a biased parameter may be so: in groups that have other bias too, in some share of all
@@ -40,7 +39,8 @@ def pooled(swept: Swept) -> Pooled:
     for number, of_family in beliefs.items():
         members = arrangement.testable.any(axis=0) & (arrangement.own_links == number)
         leanings = (log_leanings[members] - log_leanings[members].mean()).clip(-_MOST_LEANING, _MOST_LEANING)
-        evidence[members], none_in_family = _with_prior(log_factors[members] + leanings, of_family)
+        prior_none = of_family.none ** (1 / arrangement.n_factors)
+        evidence[members], none_in_family = _with_prior(log_factors[members] + leanings, prior_none)
         none *= none_in_family
         if np.count_nonzero(members) == 2:  # either can be the link
             evidence[members] = min(evidence[members].mean(), 0.5)
@@ -83,16 +83,16 @@ def _given_any(odds: np.ndarray, log_ratios: np.ndarray) -> np.ndarray:
     return log_odds_of_any(log_odds + log_ratios) - log_odds_of_any(log_odds)
 
 
-def _with_prior(log_factors: np.ndarray, beliefs: Beliefs) -> tuple[np.ndarray, float]:
+def _with_prior(log_factors: np.ndarray, prior_none: float) -> tuple[np.ndarray, float]:
     """One family's evidence, and the chance that it has no bias. Its members share an unknown chance of bias."""
     roots = (np.arange(_N_SHARES) + 0.5) / _N_SHARES  # so that the density falls with the root, as that of a count does
     shares = roots[:, None] ** 2
     weights = np.where(shares[:, 0] > 0.5, _MAJORITY_DISCOUNT, 1.0)
     all_clean = (1 - shares[:, 0]) ** len(log_factors)
-    weights *= (1 - beliefs.none) / (weights @ (1 - all_clean))
+    weights *= (1 - prior_none) / (weights @ (1 - all_clean))
     log_odds = np.log(shares / (1 - shares)) + log_factors
     against_none = np.logaddexp(0, log_odds).sum(axis=1)
     any_biased = -np.expm1(-against_none) + 1e-300
     log_masses = np.log(weights * any_biased) + len(log_factors) * np.log1p(-shares[:, 0]) + against_none
-    chances = softmax(np.append(log_masses, np.log(beliefs.none)))
+    chances = softmax(np.append(log_masses, np.log(prior_none)))
     return np.minimum((chances[:-1] / any_biased) @ expit(log_odds), 1.0), float(chances[-1])

@@ -43,6 +43,7 @@ class Arrangement:
     testable: np.ndarray  # (groups, items, places)
     families: list[list[Family]]  # by group
     groups: list[int]  # those that are weighed against the rest: the second of two, or else all
+    n_factors: int
     has_cross_loadings: bool
 
 
@@ -96,5 +97,6 @@ def _arranged(tested: Hypotheses, table: ParameterTable, usable_bytes: bytes, n_
         testable,
         families,
         [group for group in groups if families[group]],
+        n_factors,
         has_cross_loadings=bool((has_loading.sum(axis=1) > 1).any()),
     )

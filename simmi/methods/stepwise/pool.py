@@ -16,6 +16,7 @@ SWEEPS_BEFORE_BACKGROUND = 3
 class Pool:
     def __init__(self, arrangement: Arrangement) -> None:
         self.n_groups = len(arrangement.groups)
+        self.n_factors = arrangement.n_factors
         self.n_sweeps = 0
         self.evidence = np.zeros(arrangement.testable.shape)
         self.earlier_evidence = self.evidence.copy()
@@ -25,7 +26,7 @@ class Pool:
 
     def prior(self, family: Family, group: int) -> Prior:
         beliefs = family.beliefs
-        some_bias = 1 - beliefs.none ** (1 / self.n_groups)
+        some_bias = 1 - beliefs.none ** (1 / self.n_groups / self.n_factors)
         shares = np.array(beliefs.background_shares)
         suspicions = np.ones(len(family.members))
         others = [other for other in self.some_bias.get(family.number, ()) if other != group]

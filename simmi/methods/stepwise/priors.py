@@ -31,7 +31,7 @@ class Slab(NamedTuple):
 class Beliefs:
     """About one kind of parameter."""
 
-    none: float  # the chance that no parameter of this kind is biased in any group
+    none: float  # the chance that no parameter of this kind is biased, in any group or on any factor
     slabs: tuple[Slab, ...]
     slabs_beside_background: tuple[Slab, ...]
     backgrounds: tuple[float, ...]  # the SDs that small differences on all items may have, from 0

@@ -29,7 +29,7 @@ class Quadratic:
         self._own = own[0].reshape(arrangement.testable.shape)
         rest = own.sum(axis=1, keepdims=True) - own + _NO_INFORMATION
         variances = 1 / own + 1 / rest
-        self._corrections = np.sqrt(variances[0] / variances[1]).reshape(arrangement.testable.shape)
+        self.corrections = np.sqrt(variances[0] / variances[1]).reshape(arrangement.testable.shape)
 
     def measurable(self, logits_per_unit: float) -> np.ndarray:
         """(groups, items, places). A loading cannot be measured in a group where nearly everyone gives one answer."""
@@ -40,22 +40,28 @@ class Quadratic:
         is_varied &= np.count_nonzero(is_varied & testable[..., THRESHOLD_PLACE], axis=0) > 1
         return testable & (is_varied[..., None] | (np.arange(testable.shape[2]) == THRESHOLD_PLACE))
 
+    def information_along(self, directions: np.ndarray, group: int) -> np.ndarray:
+        """About moves of one group's values along (items, moves, positions) `directions`: a block for each item."""
+        rows = directions.reshape(-1, directions.shape[2])
+        with_values = rows @ self.near.information[group]
+        own_slots = self.slots[group]
+        unexplained = rows - with_values @ self.covariance.take(own_slots, 0).take(own_slots, 1)
+        return unexplained.reshape(directions.shape) @ with_values.reshape(directions.shape).transpose(0, 2, 1)
+
     def information(self, group: int) -> np.ndarray:
         """(items, places, places): about each item's bias in this group, if no other bias were unknown."""
-        directions = self.arrangement.directions
-        with_values = directions @ self.near.information[group]
-        own_slots = self.slots[group]
-        unexplained = directions - with_values @ self.covariance.take(own_slots, 0).take(own_slots, 1)
-        by_item = (*self.arrangement.hypotheses.shape, -1)
-        blocks = unexplained.reshape(by_item) @ with_values.reshape(by_item).transpose(0, 2, 1)
-        corrections = self._corrections[group]
-        return blocks * corrections[:, :, None] * corrections[:, None, :]
+        directions = self.arrangement.directions.reshape(*self.arrangement.hypotheses.shape, -1)
+        corrections = self.corrections[group]
+        return self.information_along(directions, group) * corrections[:, :, None] * corrections[:, None, :]
+
+    def gradient(self, group: int) -> np.ndarray:
+        """By one group's values."""
+        moved = self.values[group] - self.near.values[group]
+        return self.near.gradient[group] - self.near.information[group] @ moved
 
     def scores(self, group: int) -> np.ndarray:
         """(items, places): the slope of the log-likelihood in each bias."""
-        moved = self.values[group] - self.near.values[group]
-        gradient = self.near.gradient[group] - self.near.information[group] @ moved
-        return (self.arrangement.directions @ gradient).reshape(self.arrangement.hypotheses.shape)
+        return (self.arrangement.directions @ self.gradient(group)).reshape(self.arrangement.hypotheses.shape)
 
     def add_bias(self, group: int, change: np.ndarray) -> None:
         move = change.ravel() @ self.arrangement.directions

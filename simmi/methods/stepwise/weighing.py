@@ -10,6 +10,7 @@ from simmi.kernels.weighing.problem import CLEAN
 from simmi.methods.stepwise.across_groups import pooled
 from simmi.methods.stepwise.arrangement import THRESHOLD_PLACE
 from simmi.methods.stepwise.group import log_densities
+from simmi.methods.stepwise.steps import step_evidence
 from simmi.methods.stepwise.sweeps import Swept
 from simmi.models.core.orientation import direction
 
@@ -47,12 +48,21 @@ class Weighing:
         self.place_evidence = self.group_evidence.max(axis=0)  # (items, places)
         if len(swept.groups) > 1:
             self.place_evidence, none = pooled(swept)
+        if len(self.model.table.thresholds) > self.model.spec.n_items:
+            none *= self._add_steps()
         self.is_tested = np.asarray(swept.arrangement.testable.any(axis=0))
         for item in self.model.held_items:
             self._add_held(item)
         # The chance that anything is biased. The product over families understates it where an item is surely
         # biased, in its threshold or else in its loading.
         self.some_bias = min(max(1 - none, self.place_evidence.sum(axis=1).max()), 1.0)
+
+    def _add_steps(self) -> float:
+        """Bias in an item's steps is bias in its thresholds. Returns the chance that there is none."""
+        clean = 1 - step_evidence(self.swept)
+        self.group_evidence[..., THRESHOLD_PLACE] = 1 - (1 - self.group_evidence[..., THRESHOLD_PLACE]) * clean
+        self.place_evidence[:, THRESHOLD_PLACE] = 1 - (1 - self.place_evidence[:, THRESHOLD_PLACE]) * clean.prod(axis=0)
+        return float(clean.prod())
 
     def _add_held(self, item: int) -> None:
         """Its threshold is infinite in some group, so it has no score there, and the scan's test stands in."""

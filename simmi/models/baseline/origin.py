@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _GROSS = 1.3  # logits between a group's parameter and the others'
 _SURE = 1e-6  # the p-value of its release
 _FARTHEST = 6.0  # logits that stand for an infinite difference
+_INFINITE = 20.0  # a threshold past this is held at its limit
 _MOST_CANDIDATES = 12
 _FAR_OUT = 3.5  # logits of bias in a threshold
 
@@ -122,6 +123,11 @@ def _positions(model: "Model", hypothesis: int) -> np.ndarray:
     return model.table.positions_of(model.hypotheses().members[hypothesis][0])
 
 
+def _centre(by_threshold: np.ndarray) -> float:
+    is_finite = np.abs(by_threshold) < _INFINITE
+    return float((by_threshold[is_finite] if is_finite.any() else by_threshold).mean())
+
+
 def _split(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndarray, np.ndarray]:
     """A freed parameter's values in its middle group, and each group's gross shift from them, or 0.
 
@@ -131,7 +137,7 @@ def _split(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndar
     positions = _positions(model, hypothesis)
     # M0's steps are kept, since a group's threshold for a category that it never chose is at infinity.
     steps = model.m0.values[0, positions] - model.m0.values[0, positions].mean()
-    centres = np.median(values[:, positions] - steps, axis=1)
+    centres = np.array([_centre(by_threshold) for by_threshold in values[:, positions] - steps])
     usable = np.flatnonzero(model.usable[:, item])
     ranked = usable[centres[usable].argsort()]
     middle = min(ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2], key=lambda group: abs(centres[group]))

@@ -19,7 +19,7 @@ _CATEGORICAL_ANSWER = 3e-9  # to draw one
 _CATEGORICAL_FIT_OVERHEAD = 1.5e-4
 _PATTERN_AND_ITEM_PAIR = 1e-9  # the information matrix has a term for each
 _COST_OF_ORDERED_ITEMS = 2.5
-_COST_OF_A_FACTOR = 15  # each further factor multiplies a fit's time by about this...
+_COST_OF_A_FACTOR = 5  # each further factor multiplies a fit's time by about this...
 _MOST_COSTLY_FACTORS = 3  # ...until the number of nodes stops growing
 
 
