@@ -174,6 +174,16 @@ def test_an_export_replaces_nothing_of_the_users(two_groups, tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("tests.csv", "mine")]
 
 
+def test_the_mantel_haenszel_table_is_the_methods(tmp_path):
+    analysis = simmi.analyze(PAPER_DATA, group="group", method="mantel-haenszel", report=tmp_path / "report.html")
+    table = analysis.mantel_haenszel
+    statistics = analysis.decisions["statistic"].tolist()
+    assert table["purified_chi2_uncorrected"].tolist() == pytest.approx(statistics)
+    assert table["chi2_uncorrected"].tolist() != pytest.approx(statistics)
+    shown = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<h2>Mantel-Haenszel")[2]
+    assert all(f"<td>{statistic:.3f}</td>" in shown for statistic in statistics)
+
+
 def test_the_scores_file(tmp_path):
     analysis = simmi.analyze(PAPER_DATA, group="group")
     written = pd.read_csv(write_scores(analysis, tmp_path / "scores.csv"))
@@ -185,4 +195,5 @@ def test_the_results_page_describes_every_key(two_groups):
     described = set(re.findall(r"`(\w+)`", (HERE.parent / "docs/results.md").read_text(encoding="utf-8")))
     record = two_groups.record()
     columns = {column for table in record.values() if isinstance(table, pd.DataFrame) for column in table}
+    columns = {column.removeprefix("purified_") for column in columns}
     assert (set(record) | columns) - described == set()

@@ -1,5 +1,6 @@
 """The paper's steps beside the scan: WLSMV in each group, and binary items' Mantel-Haenszel odds ratios."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy.special import chdtrc, ndtri
 from simmi.analysis.fits import own_loadings
 from simmi.errors import NoSolution
 from simmi.kernels.classical.matching import mantel_haenszel
+from simmi.methods.purification import purified
+from simmi.methods.verdict import Options
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.orientation import signs_to_follow
 from simmi.models.diagnostics.wlsmv import fit_wlsmv
@@ -39,36 +42,44 @@ def wlsmv_by_group(model: CategoricalModel) -> list[dict[str, Any]]:
     return fits
 
 
-def mantel_haenszel_table(model: CategoricalModel) -> pd.DataFrame:
-    """Each focal group against the reference. An odds ratio above 1 favours the focal group."""
+def mantel_haenszel_table(model: CategoricalModel, options: Options) -> pd.DataFrame:
+    """Each focal group against the reference. An odds ratio above 1 favours the focal group.
+
+    The first columns match on all items. The `purified_` ones are the method's, on those two groups.
+    """
     answers, counts, segments = model.patterns_with(model.reversed)
     tables = []
     for group, label in enumerate(model.data.groups[1:], 1):
         pair = [0, group]
         given_to_both = model.answered[pair].min(axis=0) > 0
-        chi2, _, p, chi2_corrected, odds_ratio, log_ratio_error = mantel_haenszel(
-            answers, counts, segments[pair], given_to_both
-        )
-        p_corrected = chdtrc(1, chi2_corrected)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_ratio = np.log(odds_ratio)
-            interval = np.exp(log_ratio[:, None] + ndtri([0.025, 0.975]) * log_ratio_error[:, None])
-            delta = _ETS_SCALE * log_ratio
-            classes = _ets_classes(delta, _ETS_SCALE * log_ratio_error, p_corrected)
-        columns = {
-            "item": model.data.items,
-            "group": label,
-            "odds_ratio": odds_ratio,
-            "ci95": interval.tolist(),
-            "chi2_corrected": chi2_corrected,
-            "p_corrected": p_corrected,
-            "chi2_uncorrected": chi2,
-            "p_uncorrected": p,
-            "ets_delta": delta,
-            "ets_class": pd.Series(classes).mask(np.isnan(chi2)),
-        }
-        tables.append(pd.DataFrame(columns))
+        test = partial(mantel_haenszel, answers, counts, segments[pair])
+        on_all = _columns(test(given_to_both))
+        on_clean = _columns(purified(test, given_to_both, options._replace(purify=True)))
+        names = pd.DataFrame({"item": model.data.items, "group": label})
+        tables.append(names.join([on_all, on_clean.add_prefix("purified_")]))
     return pd.concat(tables, ignore_index=True)
+
+
+def _columns(rows: np.ndarray) -> pd.DataFrame:
+    """From the kernel's rows."""
+    chi2, _, p, chi2_corrected, odds_ratio, log_ratio_error = rows
+    p_corrected = chdtrc(1, chi2_corrected)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_ratio = np.log(odds_ratio)
+        interval = np.exp(log_ratio[:, None] + ndtri([0.025, 0.975]) * log_ratio_error[:, None])
+        delta = _ETS_SCALE * log_ratio
+        classes = _ets_classes(delta, _ETS_SCALE * log_ratio_error, p_corrected)
+    columns = {
+        "odds_ratio": odds_ratio,
+        "ci95": interval.tolist(),
+        "chi2_corrected": chi2_corrected,
+        "p_corrected": p_corrected,
+        "chi2_uncorrected": chi2,
+        "p_uncorrected": p,
+        "ets_delta": delta,
+        "ets_class": pd.Series(classes).mask(np.isnan(chi2)),
+    }
+    return pd.DataFrame(columns)
 
 
 def _ets_classes(delta: np.ndarray, error: np.ndarray, p: np.ndarray) -> np.ndarray:

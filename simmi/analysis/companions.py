@@ -9,13 +9,10 @@ import pandas as pd
 from simmi.analysis import classical
 from simmi.analysis.fits import empty_categories
 from simmi.errors import NoSolution
+from simmi.methods.verdict import Options
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
 from simmi.models.diagnostics import overall_fit
-from simmi.models.linear.ladder import fit_indices, rung
-from simmi.models.linear.model import LinearModel
-
-_LADDER = ("configural", "metric", "scalar", "strict")
 
 
 @dataclass(frozen=True)
@@ -28,20 +25,16 @@ class Companions:
 
 
 @singledispatch
-def companions(model: Model) -> Companions:
+def companions(model: Model, options: Options) -> Companions:
     return Companions()
 
 
 @companions.register
-def _categorical_companions(model: CategoricalModel) -> Companions:
-    odds_ratios = classical.mantel_haenszel_table(model) if max(model.spec.item_categories) == 2 else pd.DataFrame()
+def _categorical_companions(model: CategoricalModel, options: Options) -> Companions:
+    odds_ratios = (
+        classical.mantel_haenszel_table(model, options) if max(model.spec.item_categories) == 2 else pd.DataFrame()
+    )
     return Companions(classical.wlsmv_by_group(model), odds_ratios)
-
-
-@companions.register
-def _linear_companions(model: LinearModel) -> Companions:
-    rows = [{"model": name, **fit_indices(rung(model, name))._asdict()} for name in _LADDER]
-    return Companions(ladder=pd.DataFrame(rows))
 
 
 @singledispatch
@@ -64,9 +57,3 @@ def _categorical_fit(model: CategoricalModel) -> dict[str, Any]:
         "integration_error": model.integration_error(),
         "empty_categories": empty_categories(model),
     }
-
-
-@fit_of_m0.register
-def _linear_fit(model: LinearModel) -> dict[str, Any]:
-    scalar = rung(model, "scalar")
-    return {"fit": {"chi2": scalar.chisq, "df": scalar.df, "p": scalar.pvalue}}

@@ -10,6 +10,7 @@ from simmi.analysis.adequacy import adequacy
 from simmi.analysis.companions import companions, fit_of_m0
 from simmi.analysis.decision import Decision, decide
 from simmi.analysis.findings import Findings
+from simmi.analysis.linear_tables import LinearCompanions
 from simmi.analysis.rivals import rivals
 from simmi.analysis.scan_table import labels, names_of, scan_table
 from simmi.analysis.scores import Scorer
@@ -51,7 +52,7 @@ def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], met
         m0_record = fits.record(model, m0, shared=True) | fit_of_m0(model)
     else:
         m0_record = {"converged": False, "failure": model.m0_attempt.trouble}
-    beside = companions(model)
+    beside = companions(model, method.options)
     findings = Findings(
         reading,
         spec,
@@ -67,6 +68,9 @@ def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], met
         reversed_items=list(impact.reversed_items(model)),
         scorer=Scorer(model, m0.solution.values, None) if m0 else None,
     )
+    if isinstance(beside, LinearCompanions):
+        tests = findings.tests.assign(**beside.tables.scan_columns())
+        findings = replace(findings, tests=tests, linear=beside.tables)
     if verdict:
         findings = _with_verdict(findings, model, verdict)
     if verdict and m0:

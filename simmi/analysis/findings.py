@@ -9,6 +9,7 @@ import pandas as pd
 
 from simmi.analysis import dependence, observed, scores
 from simmi.analysis.adequacy import Adequacy
+from simmi.analysis.linear_tables import LinearTables
 from simmi.analysis.observed import Observed
 from simmi.analysis.scores import Scorer
 from simmi.data.reader import Reading
@@ -61,6 +62,7 @@ class Findings:
     mantel_haenszel: pd.DataFrame = field(default_factory=pd.DataFrame)
     single_group_wls: list[dict[str, Any]] | None = None
     ladder: pd.DataFrame = field(default_factory=pd.DataFrame)
+    linear: LinearTables | None = None  # the linear model's ladder and scan, in full
     curves: Curves | None = None  # of the final model, for the answers as they are in the data
     reversed_items: list[str] = field(default_factory=list)  # those that point against their trait
     scorer: Scorer | None = None  # None if M0 has no solution
@@ -113,13 +115,16 @@ class Findings:
     def record(self) -> dict[str, Any]:
         """Everything, for JSON."""
         tables = {name: getattr(self, name) for name in TABLES}
+        linear = self.linear.record(self.method.options.level) if self.linear else {}
+        # lavaan calls the model of independent indicators its baseline, so its test shares that key.
+        baseline = (self.baseline.record() if self.baseline else {}) | linear.pop("baseline", {})
         return {
             "method": self.method.name,
             "failure": self.failure,
             "flagged_items": self.flagged_items,
             "reversed_items": self.reversed_items,
             "chance_of_dif": self.chance_of_dif,
-            "baseline": self.baseline and self.baseline.record(),
+            "baseline": baseline or None,
             **self.reading.to_dict(),
             "model": self._model_record(),
             "m0": self.m0,
@@ -128,6 +133,7 @@ class Findings:
             "n_rejected": self.tests["reject"].sum(),
             "final": self.final,
             "single_group_wls": self.single_group_wls,
+            **linear,
             "scores": self._first_scores(),
             **{name: table if len(table) else None for name, table in tables.items()},
         }
@@ -146,7 +152,8 @@ class Findings:
         testlet_of = {item: number for number, testlet in enumerate(spec.testlets) for item in testlet}
         return {
             "type": spec.model.upper() if spec.model[0].isdigit() else spec.model,  # 2PL, but linear
-            "link": None if spec.family.is_continuous else spec.link,
+            "link": "identity" if spec.family.is_continuous else spec.link,
+            "missing": "ml" if self.reading.n_missing else None,  # as lavaan calls full information
             "guessing": spec.guessing,
             "n_factors": spec.n_factors,
             "factors": self.factors,

@@ -61,12 +61,13 @@ def misfit(data: Responses, implied: Callable[[int], np.ndarray]) -> Misfit:
 def _pairwise_moments(data: Responses) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(items, items), among those who answered both: their number, the covariance, and the row item's variance."""
     n_items, n_people = data.scores.shape
-    is_complete = CONTINUOUS in data.categories
+    is_continuous = CONTINUOUS in data.categories
 
     def terms(part: slice, _: type) -> np.ndarray:
         scores = data.scores[:, part].astype(float)
-        seen = np.ones(scores.shape) if is_complete else scores != MISSING
-        return np.vstack([seen, scores * seen, scores**2 * seen])
+        seen = ~np.isnan(scores) if is_continuous else scores != MISSING
+        scores[~seen] = 0.0
+        return np.vstack([seen, scores, scores**2])
 
     sums = gram(terms, n_people, 3 * n_items).reshape(3, n_items, 3, n_items)
     answered = sums[0, :, 0]

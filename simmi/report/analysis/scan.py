@@ -16,6 +16,7 @@ _COLUMNS = [
     *["evidence", "flagged", "stands_apart"],
 ]
 _LADDER_COLUMNS = ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "rmsea_ci_lower", "rmsea_ci_upper", "problem"]
+_STEP_COLUMNS = ["model", "chisq_mlr", "p_mlr", "chisq_step", "df_step", "p_step", "p_step_mlr"]
 _MOST_ESTIMATES_SHOWN = 4  # in one cell
 
 
@@ -69,4 +70,9 @@ def _tests_of_method(findings: Findings) -> list[Block]:
 def _ladder(findings: Findings) -> list[Block]:
     if findings.ladder.empty:
         return []
-    return [Heading("The invariance ladder"), filled(findings.ladder, _LADDER_COLUMNS)]
+    return [
+        Heading("The invariance ladder"),
+        filled(findings.ladder, _LADDER_COLUMNS),
+        "Each step is a model against the one above it. MLR statistics allow for scores that are not normal.",
+        filled(findings.ladder, _STEP_COLUMNS),
+    ]

@@ -1,26 +1,26 @@
 """What was read from a file, and what was left out."""
 
 from simmi.data.reading import Reading
-from simmi.data.responses import MOST_GROUPS
+from simmi.data.responses import Responses
 from simmi.report.common.wording import count_of, in_words
 
 _LONGEST_QUOTE = 30  # characters
+_LONGEST_LIST = 500  # characters; a longer one would push the verdict off the screen
+_MOST_GROUP_SIZES = 8
 
 
 def account(reading: Reading) -> str:
     """A paragraph from which a user can tell that the file was read as they meant."""
     data = reading.responses
-    groups = [f"{data.groups[0]} (reference, n = {data.sizes[0]:,})"]
-    groups += [f"{label} (n = {size:,})" for label, size in zip(data.groups[1:], data.sizes[1:])]
-    sentences = [f"Groups: {in_words(groups, MOST_GROUPS)}."]
+    sentences = [_about_groups(data)]
     sentences += _about_rows(reading)
 
-    used = f"used ({len(data.items)}): {', '.join(data.items)}."
+    used = f"used ({len(data.items)}): {_listed(data.items)}."
     if reading.is_continuous:
         sentences.append(f"Columns {used}")
     else:
         sentences += [f"Items {used}", f"Coding: {reading.coding}."]
-    sentences.append(f"Columns left out: {', '.join(reading.left_out) or 'none'}.")
+    sentences.append(f"Columns left out: {_listed(reading.left_out) or 'none'}.")
 
     if reading.n_missing:
         sentences.append(f"Missing answers: {reading.n_missing:,}, handled by full information.")
@@ -30,6 +30,23 @@ def account(reading: Reading) -> str:
         lack = "a missing value" if reading.needs_every_score else "no answers"
         sentences.append(_left_out(reading.without_answers, lack))
     return " ".join(sentences + _about_design(reading))
+
+
+def _about_groups(data: Responses) -> str:
+    reference = f"{data.groups[0]} (reference, n = {data.sizes[0]:,})"
+    if len(data.groups) > _MOST_GROUP_SIZES:
+        sizes = f"n = {data.sizes.min():,} to {data.sizes.max():,}"
+        return f"Groups ({len(data.groups)}, {sizes}): {_listed((reference, *data.groups[1:]), _LONGEST_LIST // 2)}."
+    others = [f"{label} (n = {size:,})" for label, size in zip(data.groups[1:], data.sizes[1:])]
+    return f"Groups: {in_words([reference, *others])}."
+
+
+def _listed(names: tuple[str, ...], longest: int = _LONGEST_LIST) -> str:
+    """All of them if that is short enough; or else the first two and the last."""
+    whole = ", ".join(names)
+    if len(whole) <= longest or len(names) <= 4:
+        return whole
+    return f"{names[0]}, {names[1]}, {len(names) - 3} more, {names[-1]}"
 
 
 def _about_rows(reading: Reading) -> list[str]:
