@@ -122,9 +122,8 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         item_effects = impact.item_effects(model, curves, np.flatnonzero(decision.flagged_items).tolist())
         findings = replace(findings, effects=item_effects, selection=impact.selection(model, curves))
 
-    if decision.is_by_weighing:  # its own estimates weigh every set of items, and allow for its baseline
+    if decision.is_by_weighing:  # its own latent means weigh every set of items, and allow for its baseline
         final = None
-        curves = None
     elif not final:
         return findings
     latent_means = gaps.latent_means(model, findings.factors, m0, final, weighing)

@@ -68,6 +68,8 @@ class CategoricalBaseline(Baseline):
                     pairs.add(scores, roots)
             # Where the model does not fit, the scores have a mean, which is no part of their variance.
             information[group] -= np.outer(gradient[group], gradient[group] / people)
+        if len(sizes) > 2:
+            self._steady_shapes(information, sizes)
         if not self.model.family.is_binary:
             expected_squares = np.where(expected_squares, expected_squares, information.diagonal(0, 1, 2))
         # As in regression, each fitted parameter takes one person's worth from what is left of a variance.
@@ -75,6 +77,15 @@ class CategoricalBaseline(Baseline):
         variances = expected_squares * (everyone / (everyone - self.n_parameters))
         variances *= 1 + _SMALL_GROUP / sizes[:, None]
         return Nearby(values, loglik, gradient, information, variances)
+
+    def _steady_shapes(self, information: np.ndarray, sizes: np.ndarray) -> None:
+        """The scores for a trait's shape come from its few outliers, and among many groups some have none.
+
+        So each group's information about its shape is raised to its share of everyone's.
+        """
+        shapes = np.append(self.terms.skew, self.terms.tails)
+        own = information[:, shapes, shapes]
+        information[:, shapes, shapes] = np.maximum(own, np.outer(sizes / sizes.sum(), own.sum(axis=0)))
 
     def curves(self, values: np.ndarray) -> Curves:
         return super().curves(values[:, : self.n_plain])

@@ -41,17 +41,19 @@ class WidenedBaseline(CategoricalBaseline):
         self.slots = terms.slots
 
     def likelihood(self, values: np.ndarray, pairs: PairVariances | None = None) -> Nearby:
-        return self.with_prior(super().likelihood(values, pairs))
+        return self._add_prior(super().likelihood(values, pairs))
 
     def with_prior(self, near: Nearby) -> Nearby:
+        return self._add_prior(near._replace(gradient=near.gradient.copy(), information=near.information.copy()))
+
+    def _add_prior(self, near: Nearby) -> Nearby:
+        """It changes the arrays, which can be large."""
         added = slice(self.n_plain, None)
         pull = (self.terms.prior_precision @ near.values[:, added, None])[..., 0]
-        gradient = near.gradient.copy()
-        information = near.information.copy()
-        gradient[:, added] -= pull
-        information[:, added, added] += self.terms.prior_precision
+        near.gradient[:, added] -= pull
+        near.information[:, added, added] += self.terms.prior_precision
         loglik = near.loglik - np.vdot(pull, near.values[:, added]) / 2
-        return Nearby(near.values, float(loglik), gradient, information, near.score_variances)
+        return near._replace(loglik=float(loglik))
 
     def _within_bounds(self, values: np.ndarray) -> np.ndarray:
         terms = self.terms
@@ -65,6 +67,8 @@ class WidenedBaseline(CategoricalBaseline):
     def pinned(self, near: Nearby) -> Nearby:
         """A term that merely rests on its bound stays free, so that its error still counts."""
         held = self.terms.bounded[self._bounded_step(near)[1] > _HARD_PRESSURE]
+        if not len(held):
+            return near
         gradient = near.gradient.copy()
         information = near.information.copy()
         gradient[:, held] = 0.0
