@@ -20,7 +20,7 @@ _SOME_SHARE = 0.25
 _SCATTER_SDS = np.array([0.15, 0.3, 0.6])  # equally likely
 
 _N_SHARES = 24  # in the grid of the share of parameters that are biased somewhere
-_MAJORITY_DISCOUNT = 0.2  # each group has a clean majority, but together they need not
+_MOST_SHARE = 0.5  # more can be flagged, but none merely because most others are
 _MOST_LEANING = 1.5  # in log odds: how far bias on other items, such as the steepest, may move an item's prior
 _LEAST_ODDS = 1e-12
 
@@ -86,13 +86,12 @@ def _given_any(odds: np.ndarray, log_ratios: np.ndarray) -> np.ndarray:
 def _with_prior(log_factors: np.ndarray, prior_none: float) -> tuple[np.ndarray, float]:
     """One family's evidence, and the chance that it has no bias. Its members share an unknown chance of bias."""
     roots = (np.arange(_N_SHARES) + 0.5) / _N_SHARES  # so that the density falls with the root, as that of a count does
-    shares = roots[:, None] ** 2
-    weights = np.where(shares[:, 0] > 0.5, _MAJORITY_DISCOUNT, 1.0)
+    shares = _MOST_SHARE * roots[:, None] ** 2
     all_clean = (1 - shares[:, 0]) ** len(log_factors)
-    weights *= (1 - prior_none) / (weights @ (1 - all_clean))
+    weight = (1 - prior_none) / (1 - all_clean).sum()
     log_odds = np.log(shares / (1 - shares)) + log_factors
     against_none = np.logaddexp(0, log_odds).sum(axis=1)
     any_biased = -np.expm1(-against_none) + 1e-300
-    log_masses = np.log(weights * any_biased) + len(log_factors) * np.log1p(-shares[:, 0]) + against_none
+    log_masses = np.log(weight * any_biased) + len(log_factors) * np.log1p(-shares[:, 0]) + against_none
     chances = softmax(np.append(log_masses, np.log(prior_none)))
     return np.minimum((chances[:-1] / any_biased) @ expit(log_odds), 1.0), float(chances[-1])
