@@ -138,7 +138,7 @@ def test_a_weight_counts_as_so_many_people(missing):
     copies = replace(
         data, scores=data.scores.repeat(weights, axis=1), bounds=np.append(0, weights.cumsum())[data.bounds]
     )
-    weighted = LinearModel(data, CROSSED, weights.astype(float))
+    weighted = LinearModel(replace(data, weights=weights.astype(float)), CROSSED)
     copied = LinearModel(copies, CROSSED)
     assert rung(weighted, "scalar").chisq == pytest.approx(rung(copied, "scalar").chisq, abs=1e-5)
     np.testing.assert_allclose(weighted.scan().statistic, copied.scan().statistic, atol=1e-5)

@@ -18,7 +18,7 @@ LINEAR = sorted((HERE / "published/linear").iterdir())
 
 def tolerance(path):
     """Ten or more times the disagreement between two independent fits in R."""
-    if ".se." in path:
+    if ".se." in path or ".se_model." in path:
         return {"rel": 5e-3}
     if "mantel" in path:
         return {"abs": 1e-6}
@@ -36,6 +36,8 @@ def test_reference_case(case, capsys, tmp_path):
         options += ["--factor", f"f{f}={','.join(members)}"]
     if model.get("guessing"):
         options += ["--guessing", model["guessing"]]
+    if model.get("weights"):
+        options += ["--weights", model["weights"], "--cluster", model["cluster"]]
     for testlet in sorted(set(model.get("item_testlet") or ())):
         members = [item for item, own in zip(expected["items"], model["item_testlet"]) if own == testlet]
         options += ["--testlet", ",".join(members)]

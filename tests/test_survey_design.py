@@ -34,7 +34,7 @@ def with_cell(column, value):
 
 def assert_clusters_are(reading, frame, columns):
     expected = frame.loc[reading.responses.rows].groupby(columns, sort=False).ngroup()
-    np.testing.assert_array_equal(reading.clusters, expected)
+    np.testing.assert_array_equal(reading.responses.clusters, expected)
 
 
 def test_weights_follow_their_people_and_have_a_mean_of_one_in_each_group():
@@ -43,7 +43,7 @@ def test_weights_follow_their_people_and_have_a_mean_of_one_in_each_group():
     expected = used["wgt"] / used.groupby("group")["wgt"].transform("mean")
     for weights in ("wgt", frame["wgt"].to_numpy()):
         reading = read(frame, weights=weights)
-        np.testing.assert_allclose(reading.weights, expected[reading.responses.rows])
+        np.testing.assert_allclose(reading.responses.weights, expected[reading.responses.rows])
         assert "1 person with a weight of 0" in account(reading)
 
 
@@ -59,8 +59,8 @@ def test_bad_weights_are_refused_only_for_people_who_are_used(weight, words):
 
 def test_a_code_for_missing_answers_may_be_a_weight_or_a_school():
     reading = read(with_cell("wgt", 9), weights="wgt", cluster=["group", "school"], missing=9)
-    assert len(reading.weights) == 480
-    assert reading.clusters.max() + 1 == 24
+    assert len(reading.responses.weights) == 480
+    assert reading.responses.clusters.max() + 1 == 24
 
 
 @pytest.mark.parametrize("name", ["wgt", "weight", "TOTWGT", "W_FSTUWT", "final_weight"])

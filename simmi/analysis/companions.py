@@ -12,6 +12,7 @@ from simmi.errors import NoSolution
 from simmi.methods.verdict import Options
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
+from simmi.models.core.specification import Specification
 from simmi.models.diagnostics import overall_fit
 
 
@@ -22,6 +23,13 @@ class Companions:
     single_group_wls: list[dict[str, Any]] | None = None
     mantel_haenszel: pd.DataFrame = field(default_factory=pd.DataFrame)
     ladder: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+def left_out_of_survey(spec: Specification) -> list[str]:
+    """What an analysis with weights or clusters lacks, since it takes people to be independent and of equal weight."""
+    if spec.family.is_continuous:
+        return ["the invariance ladder", "the chi-square of fit", "MLR statistics"]
+    return ["G²", "M2", "WLSMV fits", *(["Mantel-Haenszel odds ratios"] if max(spec.item_categories) == 2 else [])]
 
 
 @singledispatch
@@ -45,10 +53,11 @@ def fit_of_m0(model: Model) -> dict[str, Any]:
 
 @fit_of_m0.register
 def _categorical_fit(model: CategoricalModel) -> dict[str, Any]:
-    g_squared = None if model.held_items else overall_fit.g_squared(model)
-    m2: dict[str, Any]
+    is_survey = model.data.is_survey  # neither test allows for weights or clusters
+    g_squared = None if model.held_items or is_survey else overall_fit.g_squared(model)
+    m2: dict[str, Any] | None
     try:
-        m2 = overall_fit.m2(model)
+        m2 = None if is_survey else overall_fit.m2(model)
     except NoSolution as failure:
         m2 = {"failure": str(failure)}
     return {

@@ -18,7 +18,11 @@ _NO_VARIANCE = 1e-12
 
 
 def local_dependence(
-    data: Responses, curves: Curves, traits: np.ndarray, allowed_sets: Iterable[Sequence[str]]
+    data: Responses,
+    curves: Curves,
+    traits: np.ndarray,
+    allowed_sets: Iterable[Sequence[str]],
+    design_effect: float = 1.0,
 ) -> pd.DataFrame:
     """Every dependent pair, or at least the highest few. `traits` is (people, factors).
 
@@ -32,7 +36,7 @@ def local_dependence(
     pairs["n"] = people[first, second].astype(int)
     pairs["q3"] = q3[first, second]
     pairs["excess"] = pairs["q3"] - pairs["q3"].mean()
-    pairs["dependent"] = pairs["excess"] > np.maximum(DEPENDENT, _MARGIN / np.sqrt(pairs["n"]))
+    pairs["dependent"] = pairs["excess"] > np.maximum(DEPENDENT, _MARGIN * np.sqrt(design_effect / pairs["n"]))
     pairs["allowed_for"] = False
     for names in allowed_sets:
         pairs["allowed_for"] |= pairs["item"].isin(names) & pairs["other_item"].isin(names)
@@ -55,12 +59,15 @@ def _residual_correlations(data: Responses, curves: Curves, traits: np.ndarray) 
             residuals = answers_of(data, run) - expected
             seen = np.isfinite(residuals).astype(float)
             residuals = np.where(seen, residuals, 0.0)
-            in_group += seen @ seen.T
-            sums += residuals @ seen.T
-            products += residuals @ residuals.T
-            squares += residuals**2 @ seen.T
-        means = sums / np.maximum(in_group, 1)
-        people += in_group
+            both_seen = seen @ seen.T
+            people += both_seen
+            weights = data.weights_of(run)
+            weighted = residuals * weights
+            in_group += both_seen if data.weights is None else seen * weights @ seen.T
+            sums += weighted @ seen.T
+            products += residuals @ residuals.T if data.weights is None else weighted @ residuals.T
+            squares += weighted * residuals @ seen.T
+        means = sums / np.where(in_group > 0, in_group, 1)
         products -= means * sums.T
         squares -= means * sums
     squares[squares < _NO_VARIANCE] = np.nan

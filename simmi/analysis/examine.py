@@ -52,7 +52,7 @@ def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], met
         m0_record = fits.record(model, m0, shared=True) | fit_of_m0(model)
     else:
         m0_record = {"converged": False, "failure": model.m0_attempt.trouble}
-    beside = companions(model, method.options)
+    beside = Companions() if model.data.is_survey else companions(model, method.options)  # see `not_computed`
     findings = Findings(
         reading,
         spec,

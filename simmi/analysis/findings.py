@@ -9,6 +9,7 @@ import pandas as pd
 
 from simmi.analysis import dependence, observed, scores
 from simmi.analysis.adequacy import Adequacy
+from simmi.analysis.companions import left_out_of_survey
 from simmi.analysis.linear_tables import LinearTables
 from simmi.analysis.observed import Observed
 from simmi.analysis.scores import Scorer
@@ -110,7 +111,9 @@ class Findings:
         if self.baseline and self.method.base == "stepwise":
             allowed_sets += [one.names for one in self.baseline.found if one.kind == "dependence"]
             allowed_sets += self.baseline.near_copies.items()
-        return dependence.local_dependence(data, self.curves, self.scorer.by_final.eap, allowed_sets)
+        return dependence.local_dependence(
+            data, self.curves, self.scorer.by_final.eap, allowed_sets, self.scorer.model.effect_on_checks
+        )
 
     def record(self) -> dict[str, Any]:
         """Everything, for JSON."""
@@ -127,6 +130,7 @@ class Findings:
             "baseline": baseline or None,
             **self.reading.to_dict(),
             "model": self._model_record(),
+            "design": self._design_record(),
             "m0": self.m0,
             "alpha": self.method.options.level,
             "tests": self.tests,
@@ -146,10 +150,29 @@ class Findings:
         factors = slice(None) if len(self.factors) > 1 else 0
         return {name: values[:_ROWS_SCORED_IN_JSON, factors] for name, values in by_row._asdict().items()}
 
+    @property
+    def not_computed(self) -> list[str]:
+        """What the analysis lacks because of weights or clusters."""
+        if not self.reading.responses.is_survey:
+            return []
+        lacks_wald_tests = "wald_robust" in self.tests and self.tests["wald_robust"].isna().all()
+        return left_out_of_survey(self.spec) + (["Wald tests"] if lacks_wald_tests else [])
+
+    def _design_record(self) -> dict[str, Any] | None:
+        reading = self.reading
+        if not reading.responses.is_survey:
+            return None
+        return {
+            "n_clusters": reading.n_clusters,
+            "cluster_layout": reading.cluster_layout or None,
+            "not_computed": self.not_computed,
+        }
+
     def _model_record(self) -> dict[str, Any]:
         spec = self.spec
         one_factor_each = (spec.loads.sum(axis=1) == 1).all()
         testlet_of = {item: number for number, testlet in enumerate(spec.testlets) for item in testlet}
+        cluster = self.reading.cluster_columns
         return {
             "type": spec.model.upper() if spec.model[0].isdigit() else spec.model,  # 2PL, but linear
             "link": "identity" if spec.family.is_continuous else spec.link,
@@ -159,4 +182,6 @@ class Findings:
             "factors": self.factors,
             "item_factor": spec.loads.argmax(axis=1) if one_factor_each else [row.nonzero()[0] for row in spec.loads],
             "item_testlet": [testlet_of.get(item) for item in range(spec.n_items)] if testlet_of else None,
+            "weights": self.reading.weights_column,
+            "cluster": cluster[0] if len(cluster) == 1 else cluster or None,
         }

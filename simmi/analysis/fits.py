@@ -21,15 +21,13 @@ class Described(NamedTuple):
     solution: Solution
     covariance: np.ndarray  # of the free parameters
     estimates: dict[str, np.ndarray]  # as `Model.quantities` gives them
-    errors: dict[str, np.ndarray]
+    errors: dict[str, np.ndarray]  # with weights or clusters, these and `covariance` are the sandwich's
+    model_errors: dict[str, np.ndarray] | None = None  # and these are then the information's
 
 
 def describe(model: Model, solution: Solution) -> Described:
     values = solution.values
-    covariance = parameter_covariance(model.curvature(values), solution.slots)
-
-    def errors_of(name: str) -> np.ndarray:
-        return standard_errors(lambda batch: model.quantities(batch)[name], values, solution.slots, covariance)
+    near = model.curvature(values)
 
     def blanked(by_item: np.ndarray) -> np.ndarray:
         """With NaN for the items that no group could use."""
@@ -39,8 +37,19 @@ def describe(model: Model, solution: Solution) -> Described:
 
     quantities = without_limits(model, model.quantities(values))
     estimates = {name: array if name in _NOT_OF_ITEMS else blanked(array) for name, array in quantities.items()}
-    errors = {name: np.where(np.isnan(array), np.nan, errors_of(name)) for name, array in estimates.items()}
-    return Described(solution, covariance, estimates, errors)
+
+    def errors_of(name: str, covariance: np.ndarray) -> np.ndarray:
+        errors = standard_errors(lambda batch: model.quantities(batch)[name], values, solution.slots, covariance)
+        return np.where(np.isnan(estimates[name]), np.nan, errors)
+
+    covariance = parameter_covariance(near, solution.slots)
+    errors = {name: errors_of(name, covariance) for name in estimates}
+    if not model.data.is_survey:
+        return Described(solution, covariance, estimates, errors)
+    from simmi.models.survey.scores import sandwich_at
+
+    sandwich = sandwich_at(model, near, solution.slots).covariance
+    return Described(solution, sandwich, estimates, {name: errors_of(name, sandwich) for name in estimates}, errors)
 
 
 def without_limits(model: Model, quantities: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -107,6 +116,7 @@ def record(model: Model, fit: Described, shared: bool) -> dict[str, Any]:
         "n_parameters": len(fit.covariance),
         **shaped(fit.estimates),
         "se": shaped(fit.errors),
+        **({"se_model": shaped(fit.model_errors)} if fit.model_errors else {}),
     }
 
 

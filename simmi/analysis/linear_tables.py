@@ -156,6 +156,8 @@ def _linear_companions(model: LinearModel) -> LinearCompanions:
 
 @fit_of_m0.register
 def _linear_fit(model: LinearModel) -> dict[str, Any]:
+    if model.data.is_survey:
+        return {"fit": None}
     scalar = rung(model, "scalar")
     if np.isnan(scalar.chisq):
         return {"fit": None}

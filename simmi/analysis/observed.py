@@ -106,6 +106,7 @@ def _add_people(
             given_term = _log_likelihood(answers, curves, group, factor, testlet, nodes, _TESTLET_NODES)
             loglik += logsumexp(given_term, b=_TESTLET_WEIGHTS, axis=-1)
         posterior = softmax(loglik + log_prior, axis=1)  # (people, nodes)
+        posterior *= data.weights_of(people)[:, None]
 
         seen = ~np.isnan(answers[items])
         scores = np.nan_to_num(answers[items])
@@ -171,6 +172,11 @@ def item_fit(data: Responses, observed: Observed) -> pd.DataFrame:
 def _item_moments(data: Responses) -> pd.DataFrame:
     rows = []
     for name, scores, n_categories in zip(data.items, data.scores, data.categories):
-        given = pd.Series(scores if n_categories == CONTINUOUS else scores[scores != MISSING], dtype=float)
-        rows.append((name, given.count(), given.mean(), given.std(ddof=0)))
+        seen = ~np.isnan(scores) if n_categories == CONTINUOUS else scores != MISSING
+        if not seen.any():
+            rows.append((name, 0, np.nan, np.nan))
+            continue
+        weights = None if data.weights is None else data.weights[seen]
+        mean = np.average(scores[seen], weights=weights)
+        rows.append((name, int(seen.sum()), mean, np.sqrt(np.average((scores[seen] - mean) ** 2, weights=weights))))
     return pd.DataFrame(rows, columns=["item", "n", "mean", "sd"])

@@ -39,7 +39,11 @@ def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: Mappin
     table["reject"] = table["p_bh"] <= level
     if scan:
         table["loglik"] = np.where(np.isnan(scan.statistic), np.nan, scan.releases.loglik + model.loglik_offset)
-        estimates = _freed_estimates(model, scan)
+        tested = model.hypotheses()
+        closely_fitted = model.release(tested.extras, tested.bounds, _ESTIMATES_SHARE * model.tolerance).values
+        if model.data.is_survey:
+            table = table.join(_survey_columns(model, scan, closely_fitted))
+        estimates = _freed_estimates(model, scan, closely_fitted)
         table["estimates"] = [by_group.tolist() for by_group in estimates]
         if len(model.data.groups) > 2:
             table["stands_apart"] = [_farthest(by_group, model.data.groups) for by_group in estimates]
@@ -73,11 +77,26 @@ def _empty_category_notes(model: CategoricalModel) -> dict[int, str]:
     return {item: f"boundary: nobody answered {listing(of_item)}" for item, of_item in places.items()}
 
 
-def _freed_estimates(model: Model, scan: Scan) -> list[np.ndarray]:
-    """Each release's freed parameter by group, with NaN where a group has no say in it."""
+def _survey_columns(model: Model, scan: Scan, fitted: np.ndarray) -> pd.DataFrame:
+    """A release that ends at a boundary has no Wald test."""
+    from simmi.models.survey.wald import WaldTest, are_affordable, wald_test
+
     tested = model.hypotheses()
-    releases = model.release(tested.extras, tested.bounds, _ESTIMATES_SHARE * model.tolerance)
-    quantities = without_limits(model, model.quantities(releases.values))
+    at_boundary = set(scan.releases.trouble)
+    if isinstance(model, CategoricalModel):
+        at_boundary |= {tested.of_threshold(item) for _, item, _ in model.empty_categories}
+    wald_tests = [WaldTest()] * len(tested)
+    if are_affordable(model):
+        for hypothesis in set(np.flatnonzero(tested.df).tolist()) - at_boundary:
+            wald_tests[hypothesis] = wald_test(model, hypothesis, fitted[hypothesis])
+    return pd.DataFrame({"statistic_unscaled": scan.unscaled, "scaling_factor": scan.factors}).join(
+        pd.DataFrame(wald_tests)
+    )
+
+
+def _freed_estimates(model: Model, scan: Scan, fitted: np.ndarray) -> list[np.ndarray]:
+    """Each release's freed parameter by group, with NaN where a group has no say in it."""
+    quantities = without_limits(model, model.quantities(fitted))
     estimates = []
     for hypothesis, (item, kind, factor) in enumerate(model.spec.parameters):
         of_item = quantities[f"{kind}s"][hypothesis, :, item]

@@ -67,8 +67,10 @@ def reliability(reading: Reading, factors: tuple[str, ...], scores: TraitScores)
     data = reading.responses
     rows = []
     for group, (start, stop) in zip(data.groups, pairwise(data.bounds)):
-        captured = scores.eap[start:stop].var(axis=0)
-        missed = (scores.sd[start:stop] ** 2).mean(axis=0)
+        weights = data.weights_of(slice(start, stop))
+        deviations = scores.eap[start:stop] - np.average(scores.eap[start:stop], axis=0, weights=weights)
+        captured = np.average(deviations**2, axis=0, weights=weights)
+        missed = np.average(scores.sd[start:stop] ** 2, axis=0, weights=weights)
         for factor, name in enumerate(factors):
             share = captured[factor] / (captured[factor] + missed[factor] + np.finfo(float).tiny)
             rows.append((group, name, stop - start, share, np.sqrt(missed[factor])))

@@ -200,6 +200,9 @@ def analyze(
     level: float = 0.05,
     missing: Codes | None = None,
     frequency: ColumnOrValues | None = None,
+    weights: ColumnOrValues | None = None,
+    cluster: Names | ColumnOrValues | None = None,
+    clusters_cross: bool = False,
     names: Names | None = None,
     sheet: str | int | None = None,
     long: Names | None = None,
@@ -247,6 +250,12 @@ def analyze(
         Codes for a missing value, such as -99. A dict such as ``{"q*": 9}`` gives them for some columns only.
     frequency : str or array_like, optional
         The column, or a vector, that says how many people each row stands for.
+    weights : str or array_like, optional
+        The column, or a vector, of sampling weights; see docs/surveys.md.
+    cluster : str, sequence of str or array_like, optional
+        The column, or a vector, that names each person's cluster, such as a school. Several columns name it together.
+    clusters_cross : bool, default False
+        A cluster label that several groups share is one cluster. By default the answers decide.
     names : str or sequence of str, optional
         The column names of a file with no header, or of an array (by default y1, y2, ...).
     sheet : str or int, optional
@@ -304,6 +313,9 @@ def analyze(
         missing=missing,
         names=names,
         frequency=frequency,
+        weights=weights,
+        cluster=cluster,
+        clusters_cross=clusters_cross,
         sheet=sheet,
         long=long,
         categories=categories,
@@ -323,6 +335,8 @@ def analyze(
         )
         specification.check(spec)
         chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
+        if reading.responses.is_survey:
+            chosen.require_survey_support(option("cluster" if weights is None else "weights"))
         findings = examine(reading, spec, tuple(factors) or ("trait",), chosen)
     analysis = Analysis(**{field.name: getattr(findings, field.name) for field in fields(findings)}, shows_scan=scan)
     if report is not None:

@@ -113,6 +113,9 @@ def selection_accuracy(
     link: str | None = None,
     missing: Codes | None = None,
     frequency: ColumnOrValues | None = None,
+    weights: ColumnOrValues | None = None,
+    cluster: Names | ColumnOrValues | None = None,
+    clusters_cross: bool | None = None,
     names: Names | None = None,
     sheet: str | int | None = None,
     long: Names | None = None,
@@ -140,6 +143,8 @@ def selection_accuracy(
         For data: the column of group labels, or a vector with each row's label.
     items, exclude, reference, missing, frequency, names, sheet, long, categories, key : optional
         How to read the data, as for `analyze`.
+    weights, cluster, clusters_cross : optional
+        The survey's design, as for `analyze`. The fit, its verdict and the intervals allow for it.
     model : {"2pl", "1pl", "graded", "gpcm", "linear"}, optional
         For data. The default is as for `analyze`, or "linear" if there are no binary or ordered items.
     link : {"logit", "probit"}, optional
@@ -179,6 +184,9 @@ def selection_accuracy(
         missing=missing,
         names=names,
         frequency=frequency,
+        weights=weights,
+        cluster=cluster,
+        clusters_cross=clusters_cross,
         sheet=sheet,
         long=long,
         categories=categories,

@@ -1,7 +1,7 @@
 """`simmi.run`, `simmi.generate`, `simmi.load` and `simmi.open_study`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -15,6 +15,7 @@ from simmi.report.common.progress import progress_bar
 from simmi.report.study.folder import OutputFolder
 from simmi.report.study.summary import StudyTables, forecast_blocks, measure_name, summary_blocks
 from simmi.report.study.writing import finish_run, start_run, write_report
+from simmi.simulation.generating.generator import clusters_of
 from simmi.simulation.outcomes import metrics
 from simmi.simulation.outcomes.past_summary import PastSummary
 from simmi.simulation.outcomes.summary import Tallies
@@ -419,7 +420,8 @@ def generate(
     Returns
     -------
     pandas.DataFrame
-        A row for each person, with a `group` column and the items.
+        A row for each person, with a `group` column and the items. With `sample.item_cluster_sd` or
+        `analysis.cluster`, there is a `cluster` column too.
 
     Examples
     --------
@@ -434,6 +436,9 @@ def generate(
         raise InputError(f"there is no replication {replication}; they are numbered from 1 to {MOST_REPLICATIONS:,}")
     target = None if out is None else output_path(out, (".csv", ".tsv", ".parquet"), design.files)
     data, _ = draw(replication)
+    settings = design.cell(cell).settings
+    if settings.sample.item_cluster_sd and generator is None:
+        data = replace(data, clusters=clusters_of(settings))
     frame = data.to_frame()
     if target:
         write_whole(target, _as_file(frame, target.suffix.lower()))

@@ -122,6 +122,7 @@ def _analyze(parser: _Parser) -> None:
     parser.add_shared("--method", "--level", "--json")
     _add_items(parser)
     _add_reading(parser, group_is_required=True)
+    _add_survey(parser)
 
 
 def _samplesize(parser: _Parser) -> None:
@@ -157,6 +158,7 @@ def _selection(parser: _Parser) -> None:
     parser.add_shared("--json", "--plot")
     _add_items(parser)
     _add_reading(parser, group_is_required=False)
+    _add_survey(parser)
 
 
 def _add_items(parser: _Parser) -> None:
@@ -171,6 +173,13 @@ def _add_items(parser: _Parser) -> None:
     add("--key", **_SEVERAL, metavar="OPTION", help="the right option of each multiple-choice item, or a file of them")
     add("--model", metavar="2pl|1pl|graded|gpcm|linear", help="default: 2pl, or graded if some answers are ordered")
     add("--link", metavar="logit|probit", help="default: logit")
+
+
+def _add_survey(parser: _Parser) -> None:
+    add = parser.add_argument_group("survey design").add_argument
+    add("--weights", metavar="COL", help="the column of sampling weights")
+    add("--cluster", **_SEVERAL, metavar="COL", help="the column, or columns together, that name each person's cluster")
+    add("--clusters-cross", action="store_true", help="a label that several groups share is one cluster")
 
 
 def _add_reading(parser: _Parser, group_is_required: bool) -> None:

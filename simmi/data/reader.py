@@ -53,6 +53,9 @@ class ReadingOptions(TypedDict, total=False):
     long: Names | None
     categories: Names | None
     key: Key | None
+    weights: ColumnOrValues | None
+    cluster: Names | ColumnOrValues | None
+    clusters_cross: bool | None
 
 
 def read_responses(
@@ -72,7 +75,7 @@ def read_responses(
     key: Key | None = None,
     weights: ColumnOrValues | None = None,
     cluster: Names | ColumnOrValues | None = None,
-    clusters_cross: bool = False,
+    clusters_cross: bool | None = False,
     criterion: ColumnOrValues | None = None,
     continuous: bool = False,
     ordered: bool | None = None,
@@ -113,7 +116,7 @@ def read_responses(
             columns = read_categorical(table, roles, codes, listed, ordered)
         codes.refuse_faults(columns.scores)
 
-        reading = _of_people(table, roles, codes, columns, frequencies, reference, clusters_cross, n_rows)
+        reading = _of_people(table, roles, codes, columns, frequencies, reference, bool(clusters_cross), n_rows)
         if not roles.items_are_named and key is None:
             refuse_covariates(reading.responses, roles)
     path = path_of(source)
@@ -212,7 +215,7 @@ def _of_people(
     if weights is not None and roles.weights is not None:
         reading = replace(
             reading,
-            weights=scaled_within_groups(weights[rows], responses.bounds),
+            responses=replace(responses, weights=scaled_within_groups(weights[rows], responses.bounds)),
             weights_column=table.names[roles.weights],
             without_weight=int(frequencies[is_usable & ~is_used].sum()),
         )
@@ -220,7 +223,7 @@ def _of_people(
         clusters = read_clusters(table, roles, missing, rows, responses, clusters_cross)
         reading = replace(
             reading,
-            clusters=clusters.of_person,
+            responses=replace(reading.responses, clusters=clusters.of_person),
             cluster_columns=tuple(table.names[position] for position in roles.cluster),
             cluster_layout=clusters.in_words,
         )

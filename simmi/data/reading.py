@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simmi.data.responses import CONTINUOUS, Responses
 from simmi.data.tables import AsideRow
 
@@ -26,12 +24,10 @@ class Reading:
     is_long: bool = False  # whether the input has a row for each answer
     needs_every_score: bool = False
 
-    # The survey's design. The arrays are in the order of `responses`.
-    weights: np.ndarray | None = None  # with a mean of 1 in each group
+    # The survey's design. The weights and clusters themselves are in `responses`.
     weights_column: str | None = None
     without_weight: int = 0  # people whose weight is 0
     unused_weights: str | None = None  # a column that looks like a weight, if none is named
-    clusters: np.ndarray | None = None  # numbered from 0
     cluster_columns: tuple[str, ...] = ()
     cluster_layout: str = ""  # how they lie among the groups, in words
 
@@ -42,6 +38,11 @@ class Reading:
     @property
     def n_missing(self) -> int:
         return self.responses.n_missing
+
+    @property
+    def n_clusters(self) -> int | None:
+        clusters = self.responses.clusters
+        return None if clusters is None else int(clusters.max()) + 1
 
     @property
     def inputs(self) -> list[Path]:
@@ -59,10 +60,12 @@ class Reading:
             "coding": self.coding,
             "categories": None if self.is_continuous else data.codes,
             "frequency": self.frequency,
+            "unused_weights": self.unused_weights,
             "left_out": {
                 "columns": self.left_out,
                 "rows": [row.number for row in self.set_aside],
                 "no_group": self.without_group,
                 "no_answers": self.without_answers,
+                "no_weight": self.without_weight,
             },
         }

@@ -19,13 +19,14 @@ MOST_GROUPS = 100
 MOST_FACTORS = 6
 MOST_CATEGORIES = 12
 MOST_ANSWERS = 200_000_000  # people x items
+FEWEST_CLUSTERS = 4  # in each group; with fewer, no correction makes a variance between clusters worth having
 
 
 class Patterns(NamedTuple):
     """Each group's distinct rows of answers, in the order in which they first occur."""
 
     answers: np.ndarray  # (patterns, items)
-    counts: np.ndarray  # how many people gave each, as floats
+    counts: np.ndarray  # how many people gave each, as floats; or the sum of their weights
     segments: np.ndarray  # a row for each group: its number, its first pattern, its end, and -1 (for kernels)
 
     def of_group(self, group: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,6 +49,8 @@ class Responses:
     categories: tuple[int, ...] = ()  # each item's number; if left out, integer scores are binary
     rows: np.ndarray | None = None  # each person's row of the input, from 0
     codes: tuple[tuple[object, ...], ...] = ()  # each item's categories, as the user wrote them
+    weights: np.ndarray | None = None  # each person's sampling weight, with a mean of 1 in each group
+    clusters: np.ndarray | None = None  # each person's, numbered from 0
 
     def __post_init__(self) -> None:
         if not self.categories:
@@ -57,6 +60,14 @@ class Responses:
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.bounds)
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether people are weighted or clustered."""
+        return self.weights is not None or self.clusters is not None
+
+    def weights_of(self, people: slice) -> np.ndarray:
+        return np.ones(people.stop - people.start) if self.weights is None else self.weights[people]
 
     @property
     def n_missing(self) -> int:
@@ -77,8 +88,9 @@ class Responses:
         numbers = np.empty(self.scores.shape[1], np.int64)
         n_earlier = 0
         for start, stop in pairwise(self.bounds):
-            rows = self.scores[:, start:stop].T
-            _, first_seen, sorted_number = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+            rows = np.ascontiguousarray(self.scores[:, start:stop].T)
+            as_bytes = rows.view(f"V{rows.shape[1] * rows.itemsize}")  # one value for each row, which sorts faster
+            _, first_seen, sorted_number = np.unique(as_bytes, return_index=True, return_inverse=True)
             order_of_appearance = first_seen.argsort().argsort()
             numbers[start:stop] = n_earlier + order_of_appearance[sorted_number.ravel()]
             n_earlier += len(first_seen)
@@ -90,15 +102,24 @@ class Responses:
         _, examples, counts = np.unique(self.pattern_of_person, return_index=True, return_counts=True)
         edges = np.searchsorted(examples, self.bounds)
         segments = np.array([[group, *edge, -1] for group, edge in enumerate(pairwise(edges))])
-        return Patterns(np.ascontiguousarray(self.scores[:, examples].T), counts.astype(float), segments)
+        return Patterns(np.ascontiguousarray(self.scores[:, examples].T), self.weighted(counts), segments)
+
+    def weighted(self, counts: np.ndarray) -> np.ndarray:
+        """The patterns' counts of people as floats, or in their place the people's summed weights."""
+        if self.weights is None:
+            return counts.astype(float, copy=False)
+        return np.bincount(self.pattern_of_person, self.weights)
 
     def of_group(self, group: int) -> "Responses":
         start, stop = self.bounds[group : group + 2]
         return replace(self._of_people(slice(start, stop), np.array([0, stop - start])), groups=(self.groups[group],))
 
     def _of_people(self, people: slice | np.ndarray, bounds: np.ndarray) -> "Responses":
-        rows = None if self.rows is None else self.rows[people]
-        return replace(self, scores=np.ascontiguousarray(self.scores[:, people]), bounds=bounds, rows=rows)
+        rows, weights, clusters = (
+            None if by_person is None else by_person[people] for by_person in (self.rows, self.weights, self.clusters)
+        )
+        scores = np.ascontiguousarray(self.scores[:, people])
+        return replace(self, scores=scores, bounds=bounds, rows=rows, weights=weights, clusters=clusters)
 
     def answering(self) -> "Responses":
         """Without the people who answered nothing."""
@@ -113,11 +134,13 @@ class Responses:
         return np.where(items & (answers != MISSING), highest - answers, answers)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A `group` column and the items."""
+        """A `group` column, a `cluster` column if there are clusters, and the items."""
         import pandas as pd
 
         frame = pd.DataFrame(self.scores.T, columns=list(self.items))
         if CONTINUOUS not in self.categories and self.n_missing:
             frame = frame.astype("Int8").mask(frame == MISSING)
         frame.insert(0, "group", np.repeat(self.groups, self.sizes))
+        if self.clusters is not None:  # as text, so that no reader takes a few clusters' numbers for answers
+            frame.insert(1, "cluster", np.char.add("c", (self.clusters + 1).astype(str)))
         return frame

@@ -6,7 +6,8 @@ from simmi.errors import NoSolution
 from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.methods.adjustment import rejected
 from simmi.methods.verdict import Options, Verdict, unit_of
-from simmi.models.core.model import Model
+from simmi.models.core.hypotheses import Hypotheses
+from simmi.models.core.model import Model, with_extras
 
 _ALL_FREE = 0  # the first of the fits
 
@@ -29,6 +30,8 @@ def decide(model: Model, options: Options) -> Verdict:
     gains = np.zeros(len(df))
     gains[studied] = fits.loglik[_ALL_FREE] - fits.loglik[1:]
     statistic, p = likelihood_ratio_tests(gains, df)
+    if model.data.is_survey and studied:
+        statistic[studied], p[studied] = _scaled(model, tested, studied, fits.values[_ALL_FREE], statistic)
     boundary = [tied for fit, tied in enumerate(studied, 1) if _ALL_FREE in fits.trouble or fit in fits.trouble]
 
     for hypothesis in held:  # free in every fit, so it keeps its test from the scan
@@ -38,3 +41,21 @@ def decide(model: Model, options: Options) -> Verdict:
         p[hypothesis] = scan.p[hypothesis]
     mean = model.focal_mean(fits.values[_ALL_FREE])
     return Verdict(unit_of(options), statistic, df, p, rejected(p, options), mean, (*boundary, *held))
+
+
+def _scaled(
+    model: Model, tested: Hypotheses, studied: list[int], all_free: np.ndarray, unscaled: np.ndarray
+) -> tuple[list[float], list[float]]:
+    """The studied hypotheses' statistics and p-values, allowing for weights and clusters."""
+    from simmi.models.survey.scaling import Scaler, scaled_test
+    from simmi.models.survey.scores import scatter_at
+
+    near = model.curvature(all_free, quick=True)
+    scatter = scatter_at(model, all_free)
+    tests = []
+    for tied in studied:
+        own, _ = tested.extras_of([[tied]])
+        others, _ = tested.extras_of([[hypothesis for hypothesis in studied if hypothesis != tied]])
+        eigenvalues = Scaler(model, near, with_extras(model.slots, others), scatter).eigenvalues(own)
+        tests.append(scaled_test(model, tested.item[tied], unscaled[tied], len(own), eigenvalues))
+    return [test.statistic for test in tests], [test.p for test in tests]

@@ -23,6 +23,7 @@ FITS_REVISION = 2
 DEFAULT_METHODS = ("raykov-bh", "raykov-by", "stepwise")
 
 _FEWEST_ITEMS = 3  # that identify a factor
+_SURVEY_MODULES = ("raykov", "stepwise", "anchored")  # those that allow for weights and clusters
 
 
 class _Setting(NamedTuple):
@@ -92,6 +93,14 @@ class Method:
     @property
     def judges_whole_model(self) -> bool:
         return self.base in CRITERION_METHODS
+
+    def require_survey_support(self, design: str) -> None:
+        """`design` names the options that made the data weighted or clustered."""
+        if _CATALOGUE[self.base].module not in _SURVEY_MODULES:
+            raise InputError(
+                f"{self.base} takes people to be independent and of equal weight, so it cannot be used with {design}; "
+                "stepwise, raykov and anchored can"
+            )
 
     @cached_property
     def decide(self) -> Callable[["Model"], Verdict]:

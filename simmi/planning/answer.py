@@ -99,14 +99,14 @@ def _check_that_theory_suffices(design: Design) -> None:
         raise InputError(
             f"there is large-sample theory for stepwise and raykov only, so {method.name} must be simulated"
         )
-    if design.cell.settings.sample.icc:
-        raise InputError("large-sample theory assumes independent people, so sample.icc must be simulated")
+    if design.is_clustered:
+        raise InputError("large-sample theory assumes independent people, so clusters must be simulated")
 
 
 def _sample_size(design: Design, target: float, simulator: Simulator | None) -> Answer:
     question = HowManyPeople(design)
     curve, crossing = _by_theory(question, target)
-    large_sample_n = None if crossing.where == "above" else design.sizes(crossing.at**2)
+    large_sample_n = None if crossing.where == "above" or design.is_clustered else design.sizes(crossing.at**2)
     ceiling = None
     if design.method.is_published_procedure:
         ceiling = curve.where_fdr_reaches(_fdr_limit(design), guess=crossing.at)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from simmi.data.responses import MOST_ANSWERS
+from simmi.data.responses import FEWEST_CLUSTERS, MOST_ANSWERS
 from simmi.errors import InputError, option
 from simmi.methods.catalogue import Method
 from simmi.simulation.generating.generator import Generator
@@ -35,6 +35,11 @@ class Design:
         return self.cell.methods[0]
 
     @property
+    def is_clustered(self) -> bool:
+        settings = self.cell.settings
+        return bool(settings.sample.icc or settings.sample.item_cluster_sd or settings.analysis.cluster)
+
+    @property
     def n_limits(self) -> tuple[float, float]:
         """Of the reference group, such that every group is within the limits."""
         settings = self.cell.settings
@@ -43,7 +48,8 @@ class Design:
             LARGEST_GROUP / relative_sizes.max(),
             _MOST_ANSWERS_TRIED / settings.test.items / relative_sizes.sum(),
         )
-        fewest = SMALLEST_GROUP / relative_sizes.min()
+        for_clusters = FEWEST_CLUSTERS * settings.sample.cluster_size if settings.analysis.cluster else 0
+        fewest = max(SMALLEST_GROUP, for_clusters) / relative_sizes.min()
         return min(fewest, most), most
 
     def sizes(self, n: float) -> list[int]:

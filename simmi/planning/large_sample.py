@@ -65,7 +65,7 @@ class Theory:
         placements = _placements(design.cell)
         people = max(_affordable_people(settings.spec) / len(placements), _FEWEST_PEOPLE, _FEWEST_PER_GROUP * n_groups)
         self.n = people * settings.sizes[0] / sum(settings.sizes)  # in the reference group
-        cell = design.with_n(self.n)
+        cell = design.with_n(self.n).changed({"analysis.cluster": None})  # with clusters, theory only gives a start
         self.populations = [
             _Population(design, Generator(cell.changed(placement)), number, len(placements))
             for number, placement in enumerate(placements, 1)

@@ -13,7 +13,7 @@ from scipy import special
 
 from simmi.data.cells import NO_LABEL, labels_of
 from simmi.data.missing import Missing, MissingCodes
-from simmi.data.responses import Responses
+from simmi.data.responses import FEWEST_CLUSTERS, Responses
 from simmi.data.roles import Roles, is_answer
 from simmi.data.tables import RawTable
 from simmi.errors import InputError, option
@@ -47,9 +47,11 @@ def read_clusters(
     n_labels = labels.max() + 1
     n_in_group = pd.Series(labels).groupby(group_of_person).nunique()
     names = [table.names[position] for position in roles.cluster]
-    if n_in_group.min() < 2:
+    if n_in_group.min() < FEWEST_CLUSTERS:
+        how_many = "one cluster" if n_in_group.min() == 1 else f"{n_in_group.min()} clusters"
         raise InputError(
-            f"{option('cluster', *names)} puts all of group '{data.groups[n_in_group.argmin()]}' in one cluster"
+            f"{option('cluster', *names)} puts all of group '{data.groups[n_in_group.argmin()]}' in {how_many}, and "
+            f"each group needs {FEWEST_CLUSTERS}. Name smaller clusters, or merge or leave out that group."
         )
 
     if cells.max() + 1 == n_labels:

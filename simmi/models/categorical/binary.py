@@ -49,7 +49,7 @@ class BinaryModel(CategoricalModel):
     def reversed_by_answers(self) -> np.ndarray:
         if self.recoded is not None:
             return self.recoded
-        if (
+        if self.data.weights is None and (
             lowest_item_rest_product(self.data.scores, self.data.bounds, self.passed, self.answered, self.spec.loads)
             >= 0
         ):

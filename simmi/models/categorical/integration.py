@@ -77,7 +77,7 @@ class Integration:
         self._radix = radix
         self._blocks = blocks_for(spec.n_items, spec.n_factors, radix, self._people // len(data.groups))
         self._rows, counts, self._origins, segments, answers = collapse(data.scores, data.bounds, self._blocks, radix)
-        self.patterns = Patterns(answers, counts, segments)
+        self.patterns = Patterns(answers, data.weighted(counts), segments)
         self._digits = digits_for(self._people)
         self._radius = usual_radius(min(spec.n_factors, MOST_GRID_FACTORS), self._people)
 

@@ -125,6 +125,9 @@ class CategoricalModel(Model):
     @cached_property
     def _means_as_fitted(self) -> np.ndarray:
         """(groups, items), with 0 where there are no answers. A score is the number of thresholds passed."""
+        if self.data.weights is not None:  # a binary model's `passed` counts people
+            counts = self.category_counts
+            return counts @ np.arange(counts.shape[-1]) / np.maximum(counts.sum(axis=-1), np.finfo(float).tiny)
         owners = self.table.threshold_items
         return self.passed @ (owners[:, None] == np.arange(self.spec.n_items)) / np.maximum(self.answered, 1)
 

@@ -43,7 +43,7 @@ class OneSidedModel(BinaryModel):
         return values
 
     def _scanned(self, per_item: bool) -> Scan:
-        statistic, df, p, releases = super()._scanned(per_item)
+        statistic, df, p, releases, _ = super()._scanned(per_item)
         df = df.copy()
         if_tied = self._tied_layout.hypotheses(per_item)
         for item in self.held_items:

@@ -40,7 +40,7 @@ class OrderedIntegration:
         layout = ordered_layout(spec, curve, is_skipped, n_people // len(data.groups))
         self.items, self._entries, radices, self._blocks = layout
         self._rows, counts, _, segments, answers = collapse_by_item(data.scores, data.bounds, self._blocks, radices)
-        self.patterns = Patterns(answers, counts, segments)
+        self.patterns = Patterns(answers, data.weighted(counts), segments)
         self._digits = digits_for(n_people)
         self._radius = usual_radius(1, n_people)
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from simmi.data.responses import MISSING
 from simmi.models.categorical.quadrature import Rule, rule_for
@@ -74,8 +73,10 @@ class Posteriors:
             part = slice(start, start + n_patterns)
             chosen = (answers[part, :, None] == np.arange(n_categories)).astype(float)
             joint = np.tensordot(chosen, log_chances, ([1, 2], [1, 2])) + np.log(self.weights)
-            logliks = logsumexp(joint, axis=1)
-            yield Run(counts[part], chosen, logliks, np.exp(joint - logliks[:, None]))
+            peaks = joint.max(axis=1, keepdims=True)
+            heights = np.exp(joint - peaks)
+            masses = heights.sum(axis=1, keepdims=True)
+            yield Run(counts[part], chosen, (peaks + np.log(masses))[:, 0], heights / masses)
 
     def trait_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The (patterns, factors) posterior means and SDs, on the scale of the values."""

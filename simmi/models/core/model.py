@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,10 @@ from simmi.models.core.parameter_table import ParameterTable
 from simmi.models.core.solutions import UNCONVERGED, Curvature, Releases, Scan, Solution, TraitScores
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
+
+if TYPE_CHECKING:
+    from simmi.models.survey.design import Design
+    from simmi.models.survey.scores import Scatter
 
 ONE_MODEL = np.zeros(2, np.int64)  # the bounds of one model with no extras
 
@@ -194,6 +198,29 @@ class Model(ABC):
             "so bias cannot be told from a difference in the trait"
         )
 
+    # Weights and clusters. Their code is loaded only for data that have them.
+
+    @cached_property
+    def design(self) -> "Design":
+        from simmi.models.survey.design import Design
+
+        return Design(self.data)
+
+    @cached_property
+    def scatter_at_m0(self) -> "Scatter":
+        from simmi.models.survey.scores import scatter_at
+
+        return scatter_at(self, self.m0.nearby.values)
+
+    @cached_property
+    def effect_on_checks(self) -> float:
+        """How many times as much a check of fit varies as it would among independent people of equal weight."""
+        if not self.data.is_survey:
+            return 1.0
+        from simmi.models.survey.scaling import effect_on_checks
+
+        return effect_on_checks(self)
+
     # The trait's direction.
 
     def focal_mean(self, values: np.ndarray) -> float:
@@ -338,7 +365,12 @@ class Model(ABC):
 
     def scan(self, per_item: bool = False) -> Scan:
         if per_item not in self._scans:
-            self._scans[per_item] = self._scanned(per_item)
+            scan = self._scanned(per_item)
+            if self.data.is_survey:
+                from simmi.models.survey.scaling import scaled_scan
+
+                scan = scaled_scan(self, scan, per_item)
+            self._scans[per_item] = scan
         return self._scans[per_item]
 
     def _scanned(self, per_item: bool) -> Scan:

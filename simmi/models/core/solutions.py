@@ -59,6 +59,12 @@ class Scan(NamedTuple):
     df: np.ndarray
     p: np.ndarray
     releases: Releases
+    factors: np.ndarray | None = None  # with weights or clusters, what each statistic has been divided by
+
+    @property
+    def unscaled(self) -> np.ndarray:
+        """Twice the gains in log-likelihood."""
+        return self.statistic if self.factors is None else self.statistic * self.factors
 
 
 class TraitScores(NamedTuple):

@@ -150,9 +150,9 @@ def _squares(model: LinearModel, near: Curvature) -> _Squares:
         for run in model.people(near.values, group):
             gradients = run.gradients[modelled]
             of_intercepts = gradients[:n_items] ** 2
-            if model.weights is not None:
-                gradients = gradients * np.sqrt(model.weights[run.at])
-                of_intercepts *= model.weights[run.at]
+            if model.data.weights is not None:
+                gradients = gradients * np.sqrt(model.data.weights[run.at])
+                of_intercepts *= model.data.weights[run.at]
             products[group, modelled, modelled] += gradients @ gradients.T
             pairs += of_intercepts @ of_intercepts.T
     # Where the model does not fit, the gradients have a mean, which is no part of their variance.
@@ -170,6 +170,7 @@ def _hinted_sets(model: LinearModel, near: Curvature, squares: _Squares) -> Test
     scores = (squares.gradients[:, intercepts, intercepts] - near.information[:, intercepts, intercepts]).sum(axis=0)
     signs = _keying_signs(model)
     z = scores * signs * signs[:, None] / np.sqrt(squares.pairs + 1.0)  # a few people with both scores prove nothing
+    z /= np.sqrt(model.effect_on_checks)
     np.fill_diagonal(z, -np.inf)
     return dependent_sets(z, equal_loadings=False)
 
@@ -323,7 +324,9 @@ class WidenedLinearBaseline(LinearBaseline):
         near = self.start
         scores, information = efficient_scores(near.gradient, near.information, self.slots, self.n_parameters, extras)
         step, _, df, _ = np.linalg.lstsq(information, scores, rcond=_RIDGE)
-        return float(chdtrc(df, scores @ step))
+        factors = self.model.scan().factors if self.model.data.is_survey else None
+        design_effect = 1.0 if factors is None else np.nanmean(factors[[tested.of_threshold(item) for item in items]])
+        return float(chdtrc(df, scores @ step / design_effect))
 
     def _links(self) -> np.ndarray:
         return np.append(super()._links(), self.variances)

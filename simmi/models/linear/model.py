@@ -63,11 +63,9 @@ class LinearModel(Model):
     settled_decrement = 1e-7
     settled_move = 1e-3
 
-    def __init__(self, data: Responses, spec: Specification, weights: np.ndarray | None = None) -> None:
-        """`weights` has a sampling weight for each person, in the order of `data`."""
+    def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)
-        self.weights = weights
-        self.sample = sample_of(data, weights)
+        self.sample = sample_of(data)
         self.centre = self.sample.centre
         self.scale = self.sample.scale
         self.answered = self.sample.answered
@@ -143,11 +141,8 @@ class LinearModel(Model):
             rows = people_as_rows(self.data.scores[:, at], self.centre, self.scale)
             yield People(at, *by_person(self.problem._replace(rows=rows), values[group]))
 
-    def weights_of(self, people: slice) -> np.ndarray:
-        return np.ones(people.stop - people.start) if self.weights is None else self.weights[people]
-
     def pattern_scores(self, values: np.ndarray, group: int) -> Iterator[np.ndarray]:
-        """Each person is a pattern. The gradients are not weighted: times `weights`, they add up to the group's."""
+        """Each person is a pattern. The gradients are not weighted: times the weights, they add up to the group's."""
         for run in self.people(values, group):
             yield run.gradients.T
 

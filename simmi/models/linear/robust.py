@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from simmi.models.categorical.estimates import parameter_covariance
 from simmi.models.core.parameter_table import FIXED
 from simmi.models.core.solutions import Solution
 from simmi.models.linear.model import LinearModel
 from simmi.models.linear.sample import people_as_rows
 from simmi.models.linear.saturated import Unstructured
+from simmi.models.survey.sandwich import Moves, Sandwich, ScoreSums
 
 # With missing scores, the saturated model's information takes memory as the fourth power of the indicators.
 MOST_INCOMPLETE_INDICATORS = 60
@@ -44,7 +44,7 @@ def squared_gradients(model: LinearModel, values: np.ndarray) -> np.ndarray:
     squares = np.zeros(values.shape + values.shape[1:])
     for group in range(len(values)):
         for run in model.people(values, group):
-            gradients = run.gradients * model.weights_of(run.at)
+            gradients = run.gradients * model.data.weights_of(run.at)
             squares[group] += gradients @ gradients.T
     return squares
 
@@ -79,7 +79,7 @@ def saturated_trace(model: LinearModel, fit: Unstructured) -> float:
     for group, (start, stop) in enumerate(pairwise(model.data.bounds)):
         people = people_as_rows(model.data.scores[:, start:stop], model.centre, model.scale)
         deviations = ((people.scores - fit.means[group, :, None]) * people.seen).T
-        weights = model.weights_of(slice(start, stop))
+        weights = model.data.weights_of(slice(start, stop))
         if model.sample.is_complete:
             trace += _complete_trace(deviations, weights, fit.covariances[group])
         else:
@@ -155,18 +155,11 @@ def scaled_scan(model: LinearModel) -> list[Scaled]:
     squares = squared_gradients(model, m0.values)
     # Where M0 does not fit, the gradients have a mean, which is no part of their variance.
     squares -= near.gradient[:, :, None] * near.gradient[:, None, :] / model.sample.sizes[:, None, None]
-    covariance = np.pad(parameter_covariance(near, m0.slots), (0, 1))  # the last row serves the fixed values
+    sandwich = Sandwich(near, m0.slots, ScoreSums.from_squares(squares))
 
     tests = []
     for statistic, (start, stop) in zip(scan.statistic.tolist(), pairwise(tested.bounds)):
-        groups, positions = tested.extras[start:stop].T
-        # (extras, groups, positions): each extra's move, with the move of M0's parameters that offsets it.
-        moves = np.zeros((len(groups), *m0.values.shape))
-        for move, group, position in zip(moves, groups, positions):
-            move -= (near.information[group, position] @ covariance[m0.slots[group]])[m0.slots]
-            move[group, position] += 1
-        by_group = moves.swapaxes(0, 1)
-        own_information = (by_group @ near.information @ by_group.swapaxes(1, 2)).sum(axis=0)
-        own_squares = (by_group @ squares @ by_group.swapaxes(1, 2)).sum(axis=0)
-        tests.append(scaled(statistic, len(groups), _trace(own_information, own_squares)))
+        moves = Moves.of_extras(tested.extras[start:stop], m0.slots.shape[1])
+        trace = _trace(sandwich.efficient_information(moves), sandwich.score_covariance(moves))
+        tests.append(scaled(statistic, stop - start, trace))
     return tests

@@ -23,8 +23,8 @@ class Sample(NamedTuple):
     is_complete: bool
 
 
-def sample_of(data: Responses, weights: np.ndarray | None = None) -> Sample:
-    """`weights` has one for each person, in the order of `data`."""
+def sample_of(data: Responses) -> Sample:
+    weights = data.weights
     sizes, means, covariances = run_moments(data.scores, weights, data.bounds)
     if math.isnan(np.vdot(means, means)):
         return _incomplete_sample(data, np.ones(data.scores.shape[1]) if weights is None else weights, sizes)

@@ -26,7 +26,9 @@ _Z_OF_AN_INTERVAL = 1.959964
 
 
 class DesignEffects:
-    def __init__(self, model: "Model", near: Curvature, directions: np.ndarray, is_tested: dict[int, np.ndarray]) -> None:
+    def __init__(
+        self, model: "Model", near: Curvature, directions: np.ndarray, is_tested: dict[int, np.ndarray]
+    ) -> None:
         """`directions` is (items * places, positions): how each bias moves a group's values. `is_tested` is
         (items, places) for each group that is weighed against the rest."""
         self.model = model
@@ -50,7 +52,7 @@ class DesignEffects:
 
         An item's places are estimated together, and each place's effects are shrunk towards their mean over the items.
         """
-        moves = Moves(np.full(len(directions), group), directions[:, : self.model.slots.shape[1]])
+        moves = self._moves(group, directions)
         actual, assumed = (
             _item_covariances(sandwich.efficient_scores(moves), is_tested)
             for sandwich in (self.as_sampled, self.if_independent)
@@ -59,16 +61,36 @@ class DesignEffects:
         assumed_variances = inverse.diagonal(0, 1, 2)
         ratios = (inverse @ actual @ inverse).diagonal(0, 1, 2) / np.maximum(assumed_variances, _NO_VARIANCE)
 
-        # The group's own mean has a variance of 1 / n, and the rest's has 1 / (their n), to which each adds its share.
-        sizes = self.model.design.sizes
-        parts = sizes / (sizes.sum() - sizes[group]) ** 2
-        parts[group] = 1 / sizes[group]
-        df = self.model.design.degrees_of_freedom(parts)
+        df = self._degrees_of_freedom(group)
         effects = np.ones(is_tested.shape)
         for place, items in enumerate(is_tested.T & (assumed_variances.T > _NO_VARIANCE)):
             if items.any():
                 effects[items, place] = _shrunk(ratios[items, place], df)
         return effects
+
+    def _degrees_of_freedom(self, group: int) -> float:
+        """The group's own mean has a variance of 1 / n, and the rest's 1 / (their n), to which each adds its share."""
+        sizes = self.model.design.sizes
+        parts = sizes / (sizes.sum() - sizes[group]) ** 2
+        parts[group] = 1 / sizes[group]
+        return self.model.design.degrees_of_freedom(parts)
+
+    def of_steps(self, group: int, directions: np.ndarray) -> np.ndarray:
+        """(items,): for the steps between each item's thresholds, which (items, steps, positions) `directions` move."""
+        moves = self._moves(group, directions.reshape(-1, directions.shape[2]))
+        actual, assumed = (
+            (sandwich.efficient_scores(moves) ** 2).sum(axis=0).reshape(directions.shape[:2]).sum(axis=1)
+            for sandwich in (self.as_sampled, self.if_independent)
+        )
+        effects = np.ones(len(directions))
+        items = self.model.usable[group] & (assumed > _NO_VARIANCE)
+        if items.any():
+            effects[items] = _shrunk(actual[items] / assumed[items], self._degrees_of_freedom(group))
+        return effects
+
+    def _moves(self, group: int, directions: np.ndarray) -> Moves:
+        """Without the positions that a baseline adds after the model's."""
+        return Moves(np.full(len(directions), group), directions[:, : self.model.slots.shape[1]])
 
     def of_mean(self, group: int, factor: int) -> float:
         """For a 95% interval."""

@@ -89,6 +89,7 @@ class Sandwich:
     def efficient_information(self, moves: Moves) -> np.ndarray:
         """What `score_covariance` would be if the model were right and the people independent."""
         with_values = np.array([direction @ self.information[group] for group, direction in zip(*moves)])
+        with_values = with_values.reshape(moves.directions.shape)  # also if there are no moves
         own = with_values @ moves.directions.T * (moves.groups[:, None] == moves.groups)
         between = self._with_parameters(moves)
         return own - between @ self.inverse @ between.T

@@ -65,7 +65,8 @@ def scaled_scan(model: "Model", scan: Scan, per_item: bool) -> Scan:
     tested = model.hypotheses(per_item)
     scaler = Scaler(model, model.m0.nearby, model.slots, model.scatter_at_m0)
     eigenvalues = {
-        hypothesis: scaler.eigenvalues(tested.extras_of([[hypothesis]])[0]) for hypothesis in np.flatnonzero(tested.df).tolist()
+        hypothesis: scaler.eigenvalues(tested.extras_of([[hypothesis]])[0])
+        for hypothesis in np.flatnonzero(tested.df).tolist()
     }
     # A held item has no score in the group where it is constant, so it takes the mean of the others' eigenvalues.
     of_all = np.concatenate([[model.design.effect_of_weights], *eigenvalues.values()])

@@ -6,6 +6,7 @@ from simmi.analysis.sizes import ETS, rule_for
 from simmi.data.responses import MOST_ITEMS
 from simmi.report.analysis.model import model_name
 from simmi.report.analysis.sources import scan_source
+from simmi.report.analysis.survey import methods_for_design
 from simmi.report.common.wording import count_of, in_words, sentences
 
 _ADJUSTMENTS = {
@@ -34,6 +35,7 @@ def methods_paragraph(findings: Findings) -> str:
         _model(findings),
         "Missing answers were handled by full information." if findings.reading.n_missing else "",
         _single_releases(findings),
+        methods_for_design(findings),
         _stepwise_decisions(findings) if findings.method.base == "stepwise" else _decisions_by_tests(findings),
         "Each item's parameters were tested jointly." if findings.method.options.joint else "",
         _outcome(findings),

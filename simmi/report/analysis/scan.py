@@ -5,6 +5,7 @@ from simmi.analysis.scan_table import names_of
 from simmi.report.analysis.comparison import comparison
 from simmi.report.analysis.model import fit_of_m0
 from simmi.report.analysis.sources import scan_source
+from simmi.report.analysis.survey import scaling_of_tests
 from simmi.report.common.document import Block, Heading
 from simmi.report.common.tables import filled
 from simmi.report.common.wording import in_words, sentences
@@ -12,7 +13,7 @@ from simmi.report.common.wording import in_words, sentences
 _COLUMNS = [
     *["model", "item", "parameter", "factor"],
     *["g2", "chi2", "model_df"],
-    *["statistic", "df", "p", "p_bh", "p_by"],
+    *["scaling_factor", "statistic", "df", "p", "p_bh", "p_by"],
     *["evidence", "flagged", "stands_apart"],
 ]
 _LADDER_COLUMNS = ["model", "chisq", "df", "pvalue", "cfi", "rmsea", "rmsea_ci_lower", "rmsea_ci_upper", "problem"]
@@ -31,7 +32,7 @@ def _single_releases(findings: Findings, with_estimates: bool) -> list[Block]:
     are_few = len(data.groups) <= _MOST_ESTIMATES_SHOWN and max(data.categories) <= 2
     return [
         Heading(f"{scan_source(findings)}: each parameter released alone"),
-        sentences(comparison(findings), _why_flags_and_p_values_differ(findings)),
+        sentences(comparison(findings), _why_flags_and_p_values_differ(findings), scaling_of_tests(findings)),
         fit_of_m0(findings),
         filled(findings.tests, [*_COLUMNS, "estimates"] if with_estimates and are_few else _COLUMNS),
     ]

@@ -10,6 +10,7 @@ from simmi.report.analysis.model import model_name
 from simmi.report.analysis.opening import opening
 from simmi.report.analysis.scan import notes_on_tests, tests_behind_the_verdict
 from simmi.report.analysis.sources import method_with_source, scan_source
+from simmi.report.analysis.survey import allowance_for_design
 from simmi.report.common.document import Block
 from simmi.report.common.reading import account
 from simmi.report.common.wording import reversal, sentences, shortened
@@ -39,7 +40,13 @@ def what_was_analysed(findings: Findings, hint: str = "") -> list[Block]:
     method = f"Method: {method_with_source(findings)}, level {findings.method.options.level:g}."
     blocks = [
         reversal(findings.reversed_items),
-        sentences(method, f"Model: {model_name(findings)}.", account(findings.reading), hint),
+        sentences(
+            method,
+            f"Model: {model_name(findings)}.",
+            account(findings.reading, takes_weights=True),
+            allowance_for_design(findings),
+            hint,
+        ),
     ]
     return [block for block in blocks if block]
 

@@ -2,6 +2,7 @@
 
 from simmi.data.reading import Reading
 from simmi.data.responses import Responses
+from simmi.errors import option
 from simmi.report.common.wording import count_of, in_words
 
 _LONGEST_QUOTE = 30  # characters
@@ -9,7 +10,7 @@ _LONGEST_LIST = 500  # characters; a longer one would push the verdict off the s
 _MOST_GROUP_SIZES = 8
 
 
-def account(reading: Reading) -> str:
+def account(reading: Reading, takes_weights: bool = False) -> str:
     """A paragraph from which a user can tell that the file was read as they meant."""
     data = reading.responses
     sentences = [_about_groups(data)]
@@ -29,7 +30,7 @@ def account(reading: Reading) -> str:
     if reading.without_answers:
         lack = "a missing value" if reading.needs_every_score else "no answers"
         sentences.append(_left_out(reading.without_answers, lack))
-    return " ".join(sentences + _about_design(reading))
+    return " ".join(sentences + _about_design(reading, takes_weights))
 
 
 def _about_groups(data: Responses) -> str:
@@ -63,17 +64,20 @@ def _about_rows(reading: Reading) -> list[str]:
     return sentences
 
 
-def _about_design(reading: Reading) -> list[str]:
+def _about_design(reading: Reading, takes_weights: bool) -> list[str]:
     sentences = []
     if reading.without_weight:
         sentences.append(_left_out(reading.without_weight, "a weight of 0"))
     if reading.weights_column:
         sentences.append(f"Weights: '{reading.weights_column}', scaled to a mean of 1 in each group.")
     if reading.unused_weights:
-        sentences.append(f"'{reading.unused_weights}' looks like a survey weight, and the analysis is unweighted.")
-    if reading.clusters is not None:
+        cure = f"; {option('weights', reading.unused_weights)} uses it" if takes_weights else ""
+        sentences.append(
+            f"'{reading.unused_weights}' looks like a survey weight, and the analysis is unweighted{cure}."
+        )
+    if reading.n_clusters:
         columns = " and ".join(f"'{name}'" for name in reading.cluster_columns)
-        sentences.append(f"Clusters: {reading.clusters.max() + 1:,} by {columns}, {reading.cluster_layout}.")
+        sentences.append(f"Clusters: {reading.n_clusters:,} by {columns}, {reading.cluster_layout}.")
     return sentences
 
 

@@ -55,7 +55,8 @@ def _fit(accuracy: Accuracy) -> list[Block]:
     if not accuracy.reading:
         return []
     outcome = f"frees {in_words(list(accuracy.flagged))}" if accuracy.flagged else "flags nothing"
-    return [f"Fitted to the data; stepwise {outcome}. Brackets are 95% intervals. {account(accuracy.reading)}"]
+    what_was_read = account(accuracy.reading, takes_weights=True)
+    return [f"Fitted to the data; stepwise {outcome}. Brackets are 95% intervals. {what_was_read}"]
 
 
 def _cut_points(accuracy: Accuracy) -> list[Block]:

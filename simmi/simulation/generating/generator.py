@@ -10,9 +10,10 @@ import numpy as np
 
 from simmi.data.responses import MISSING, Responses
 from simmi.models.families.binary import random_bits
+from simmi.models.families.family import TrueItems
 from simmi.simulation.generating.population import Population, Truth, is_drawn, population_of
 from simmi.simulation.scenarios.scenario import Cell
-from simmi.simulation.scenarios.settings import Missing, Sample
+from simmi.simulation.scenarios.settings import Missing, Sample, Settings
 
 REVISION = 1  # raise it when the same scenario would give other data; tests/test_revisions.py notices
 _NO_SKEW = 1e-6  # a smaller skewness is the normal's, which no gamma distribution reaches
@@ -51,6 +52,7 @@ class Generator:
         self.cell = cell
         self.settings = cell.settings
         self.bounds = np.cumsum([0, *self.settings.sizes])
+        self.clusters = clusters_of(self.settings) if self.settings.analysis.cluster else None
         self._fixed_population = None if is_drawn(self.settings) else population_of(self.settings, None)
 
     def population(self, replication: int) -> Population:
@@ -68,8 +70,16 @@ class Generator:
                 scores[skipped] = np.nan
             else:
                 scores |= skipped.view(np.int8) * np.int8(MISSING)  # it has every bit set
-        data = Responses(scores, self.bounds, settings.item_names, settings.group_names, settings.categories)
+        data = Responses(
+            scores, self.bounds, settings.item_names, settings.group_names, settings.categories, clusters=self.clusters
+        )
         return data, population.truth
+
+
+def clusters_of(settings: Settings) -> np.ndarray:
+    """Each person's cluster, from 0: a run of consecutive people in one group."""
+    is_first = [np.arange(size) % settings.sample.cluster_size == 0 for size in settings.sizes]
+    return np.concatenate(is_first).cumsum() - 1
 
 
 def draw_traits(population: Population, bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -112,7 +122,24 @@ def _reshaped(normal: np.ndarray, shape: str, sample: Sample, rng: np.random.Gen
 
 def draw_scores(population: Population, traits: np.ndarray, bounds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(items, people)."""
-    return population.settings.family.draw(population.items, traits, bounds, rng)
+    settings = population.settings
+    items = population.items
+    if settings.sample.item_cluster_sd:
+        items, bounds = _by_cluster(items, bounds, settings, rng)
+    return settings.family.draw(items, traits, bounds, rng)
+
+
+def _by_cluster(
+    items: TrueItems, bounds: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> tuple[TrueItems, np.ndarray]:
+    """The items and bounds with each cluster as a group of its own, whose thresholds have effects added."""
+    _, first_people = np.unique(clusters_of(settings), return_index=True)
+    groups = np.searchsorted(bounds, first_people, side="right") - 1
+    effects = rng.normal(0.0, settings.sample.item_cluster_sd, (len(groups), settings.test.items))
+    by_cluster = items._replace(
+        thresholds=items.thresholds[groups] + effects, loadings=items.loadings[groups], steps=items.steps[groups]
+    )
+    return by_cluster, np.append(first_people, bounds[-1])
 
 
 def draw_missing(missing: Missing, n_items: int, trait: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -127,10 +127,13 @@ class CustomGenerator:
         seed = stream(cell, replication).integers(2**63, size=4)
         rng = np.random.default_rng(seed)  # unlike the replication's own stream, it can spawn others
         frame, biased = self.function(rng, settings)
-        items = [str(column) for column in frame.columns if column != "group"]
+        cluster = "cluster" if settings.analysis.cluster else None
+        items = [str(column) for column in frame.columns if column not in ("group", "cluster")]
         family = settings.spec.family
         is_ordered = not (family.is_binary or family.is_continuous)
-        reading = read_responses(frame, group="group", items=items, continuous=family.is_continuous, ordered=is_ordered)
+        reading = read_responses(
+            frame, group="group", items=items, cluster=cluster, continuous=family.is_continuous, ordered=is_ordered
+        )
         if len(items) != settings.test.items:
             raise ValueError(f"the generator made {len(items)} items, but test.items is {settings.test.items}")
         return reading.responses, _truth(biased, items, cell)

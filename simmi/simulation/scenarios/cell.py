@@ -77,7 +77,7 @@ class Cell:
 
 
 def _default_methods(settings: Settings) -> tuple[str, ...]:
-    if not settings.test.criterion:
+    if not settings.test.criterion or settings.analysis.cluster:
         return DEFAULT_METHODS
     if settings.test.items < _FEWEST_ITEMS_TO_SCAN:
         return CRITERION_METHODS
@@ -87,7 +87,10 @@ def _default_methods(settings: Settings) -> tuple[str, ...]:
 def _method(name: str, settings: Settings) -> Method:
     anchors = tuple(item - 1 for item in settings.analysis.anchors)
     try:
-        return method_named(name, settings.spec, settings.analysis.level, anchors, settings.test.criterion)
+        method = method_named(name, settings.spec, settings.analysis.level, anchors, settings.test.criterion)
+        if settings.analysis.cluster:
+            method.require_survey_support("analysis.cluster")
+        return method
     except InputError as error:
         raise InputError(f"{_key_at_fault(name, settings)}: {error}") from None
 
@@ -98,7 +101,9 @@ def _key_at_fault(name: str, settings: Settings) -> str:
     def suits_a_test_with_a_good_anchor(n_items: int) -> bool:
         one_factor = Specification(n_items, settings.spec.model, settings.spec.link)
         try:
-            method_named(name, one_factor, settings.analysis.level, (0,), settings.test.criterion)
+            method = method_named(name, one_factor, settings.analysis.level, (0,), settings.test.criterion)
+            if settings.analysis.cluster:
+                method.require_survey_support("analysis.cluster")
         except InputError:
             return False
         return True

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.data.responses import MOST_ANSWERS, MOST_CATEGORIES, MOST_GROUPS
+from simmi.data.responses import FEWEST_CLUSTERS, MOST_ANSWERS, MOST_CATEGORIES, MOST_GROUPS
 from simmi.data.toml import Table
 from simmi.errors import InputError, suggestion
 from simmi.models.core import specification
@@ -178,9 +178,27 @@ def _check_sample(settings: Settings) -> None:
             for row in given:
                 _check_length(f"sample.{name}", row, settings.spec.n_factors, "factors")
     _check_correlations(settings)
-    _require(sample.cluster_size > 1 or not sample.icc, "sample.cluster_size", "sample.icc needs it above 1")
+    _check_clusters(settings)
     answers = sum(settings.sizes) * settings.test.items
     _require(answers <= MOST_ANSWERS, "sample.n", f"{answers:,} answers is past the limit of {MOST_ANSWERS:,}")
+
+
+def _check_clusters(settings: Settings) -> None:
+    sample = settings.sample
+    for name in ("icc", "item_cluster_sd"):
+        _require(
+            sample.cluster_size > 1 or not getattr(sample, name),
+            "sample.cluster_size",
+            f"sample.{name} needs it above 1",
+        )
+    if settings.analysis.cluster:
+        _require(sample.cluster_size > 1, "sample.cluster_size", "analysis.cluster needs it above 1")
+        n_clusters = math.ceil(min(settings.sizes) / sample.cluster_size)
+        _require(
+            n_clusters >= FEWEST_CLUSTERS,
+            "sample.n",
+            f"analysis.cluster needs {FEWEST_CLUSTERS} clusters in each group, and one has {n_clusters}",
+        )
 
 
 def _check_correlations(settings: Settings) -> None:

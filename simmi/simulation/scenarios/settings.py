@@ -78,6 +78,7 @@ class Sample(Table):
     separation: float = Field(default=3.0, ge=0)
     cluster_size: int = Field(default=1, ge=1)
     icc: float = Field(default=0.0, ge=0, lt=1)
+    item_cluster_sd: float = Field(default=0.0, ge=0, le=5)
 
 
 class Dif(Table):
@@ -115,6 +116,7 @@ class Analysis(Table):
     link: Link | None = None
     guessing: float = Field(default=0.0, ge=0, le=MOST_GUESSING)
     testlets: bool = False
+    cluster: bool = False
     anchors: list[int] = []
 
 
