@@ -141,7 +141,7 @@ def test_a_weight_counts_as_so_many_people(missing):
     weighted = LinearModel(replace(data, weights=weights.astype(float)), CROSSED)
     copied = LinearModel(copies, CROSSED)
     assert rung(weighted, "scalar").chisq == pytest.approx(rung(copied, "scalar").chisq, abs=1e-5)
-    np.testing.assert_allclose(weighted.scan().statistic, copied.scan().statistic, atol=1e-5)
+    np.testing.assert_allclose(weighted.scan().unscaled, copied.scan().statistic, atol=1e-5)
 
 
 def test_an_indicator_that_one_group_lacks():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from simmi.analysis import fits, gaps, impact, sizes, stakes
 from simmi.analysis.adequacy import adequacy
-from simmi.analysis.companions import companions, fit_of_m0
+from simmi.analysis.companions import Companions, companions, fit_of_m0
 from simmi.analysis.decision import Decision, decide
 from simmi.analysis.findings import Findings
 from simmi.analysis.linear_tables import LinearCompanions

@@ -12,6 +12,7 @@ import pandas as pd
 
 from simmi.analysis.companions import Companions, companions, fit_of_m0
 from simmi.methods.adjustment import adjusted
+from simmi.methods.verdict import Options
 from simmi.models.linear import robust
 from simmi.models.linear.estimates import by_group, errors_of
 from simmi.models.linear.ladder import LADDER, Rung, fit_indices, independence, rung
@@ -149,7 +150,7 @@ class LinearCompanions(Companions):
 
 
 @companions.register
-def _linear_companions(model: LinearModel) -> LinearCompanions:
+def _linear_companions(model: LinearModel, options: Options) -> LinearCompanions:
     tables = linear_tables(model)
     return LinearCompanions(ladder=tables.ladder(), tables=tables)
 
