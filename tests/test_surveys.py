@@ -111,6 +111,13 @@ def test_too_few_clusters_are_refused():
         simmi.analyze(frame.assign(cluster=frame.index % 3), group="group", cluster=["group", "cluster"])
 
 
+def test_a_weight_that_swamps_its_group_is_refused():
+    frame = pd.read_csv(SURVEY)
+    frame.loc[5, "weight"] = 1e7
+    with pytest.raises(simmi.InputError, match=r"'weight'.*count as 1\. Correct or trim"):
+        simmi.analyze(frame, group="group", weights="weight")
+
+
 def test_a_weight_that_is_not_named_is_pointed_out():
     assert "weights='weight' uses it" in " ".join(str(simmi.analyze(SURVEY, group="group")).split())
 

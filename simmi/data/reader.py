@@ -32,7 +32,7 @@ from simmi.data.rows.edges import without_edge_rows
 from simmi.data.rows.frequencies import read_frequencies, refuse_named_counts, refuse_pattern_table
 from simmi.data.rows.groups import NO_GROUP, SMALLEST_GROUP, Groups, read_groups
 from simmi.data.rows.long import long_columns, widened
-from simmi.data.rows.weights import likely_weights, read_weights, scaled_within_groups
+from simmi.data.rows.weights import likely_weights, read_weights, refuse_lopsided, scaled_within_groups
 from simmi.data.sources import Source, naming, path_of, read_table
 from simmi.data.tables import RawTable
 from simmi.errors import InputError, listing, option
@@ -219,6 +219,7 @@ def _of_people(
             weights_column=table.names[roles.weights],
             without_weight=int(frequencies[is_usable & ~is_used].sum()),
         )
+        refuse_lopsided(reading.responses, table, roles.weights, rows)
     if roles.cluster:
         clusters = read_clusters(table, roles, missing, rows, responses, clusters_cross)
         reading = replace(

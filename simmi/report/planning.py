@@ -130,10 +130,22 @@ def grant_paragraph(answer: Answer) -> str:
     averaged = f", on average over {over}" if over else ""
     return (
         f"We planned the sample by {basis} in simmi {simmi.__version__}, "
-        f"for a test of {settings.test.items} {settings.spec.family.noun} with {bias}. "
+        f"for a test of {settings.test.items} {settings.spec.family.noun} with {bias}. {_clusters(answer)}"
         f"With {_people(answer.n)}, the {method.name} procedure at level {method.options.level:g} "
         f"has a power of {answer.power:.2f} to detect {_WHAT_IS_DETECTED[answer.design.measure]}{averaged}, "
         f"and a false discovery rate of {answer.fdr:.3f}."
+    )
+
+
+def _clusters(answer: Answer) -> str:
+    if not answer.design.is_clustered:
+        return ""
+    settings = answer.design.cell.settings
+    sample = settings.sample
+    return (
+        f"People were sampled in clusters of {sample.cluster_size}, with an intraclass correlation of {sample.icc:g} "
+        f"in the trait and effects on the items with an SD of {sample.item_cluster_sd:g}, which the analysis "
+        f"{'allowed for' if settings.analysis.cluster else 'ignored'}. "
     )
 
 
