@@ -36,11 +36,11 @@ def adequacy(weighing: Weighing) -> Adequacy:
     quadratic = weighing.swept.quadratic
     data = weighing.model.data
     values = weighing.swept.values
-    fit = misfit(data, partial(baseline.implied_covariances, values))
+    fit = misfit(data, partial(baseline.implied_covariances, values), weighing.model.effect_on_checks)
     worst_pair = [data.items[item] for item in fit.worst_pair] if fit.worst > _WORST_PAIR else []
     return Adequacy(
         widened=baseline.is_widened,
-        found=baseline.allowances(values, quadratic.covariance),
+        found=baseline.allowances(values, quadratic.covariance * weighing.model.effect_on_checks),
         near_copies={data.items[copy]: data.items[original] for copy, original in baseline.copies.items()},
         unchecked=baseline.unchecked or None,
         background_sd=_background_sd(weighing),

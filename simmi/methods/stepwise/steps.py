@@ -45,6 +45,8 @@ def step_evidence(swept: Swept) -> np.ndarray:
             of_all_groups * (share * (1 - share))[:, None, None],
         )
         corrections = quadratic.corrections[group, :, THRESHOLD_PLACE]
+        if swept.design_effects:
+            corrections = corrections / np.sqrt(swept.design_effects.of_steps(group, steps))
         chances = [
             _weighed(
                 scores[is_tested],

@@ -5,6 +5,7 @@ again at their posterior means, and what is left of them is measured from there.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from simmi.methods.stepwise.group import GroupPosterior, measure, weigh_group
 from simmi.methods.stepwise.pool import SWEEPS_BEFORE_BACKGROUND, Pool
 from simmi.methods.stepwise.quadratic import Quadratic
 from simmi.models.baseline.baseline import Baseline
+
+if TYPE_CHECKING:
+    from simmi.models.survey.design_effects import DesignEffects
 
 _MOST_SWEEPS = 6
 _LONGEST_STEP = 2.0
@@ -28,6 +32,7 @@ class Swept:
     groups: dict[int, GroupPosterior]
     quadratic: Quadratic
     values: np.ndarray  # the fit, with the biases at their posterior means
+    design_effects: "DesignEffects | None" = None  # with weights or clusters
 
 
 def sweep(baseline: Baseline) -> Swept:
@@ -41,6 +46,9 @@ def sweep(baseline: Baseline) -> Swept:
     quadratic = Quadratic(baseline.pinned(baseline.start), baseline.slots, arrangement)
     at_start = {group: _starting_information(baseline, quadratic, group) for group in arrangement.groups}
     information = at_start
+    design_effects = (
+        _design_effects(baseline, arrangement, quadratic.measurable(logits)) if baseline.model.data.is_survey else None
+    )
     for number in range(1, _MOST_SWEEPS + 1):
         disturbance = 0.0
         measurable = quadratic.measurable(logits)
@@ -53,6 +61,8 @@ def sweep(baseline: Baseline) -> Swept:
                 information=information[group] / logits**2,
                 loadings=quadratic.near.values[group][arrangement.slope_positions] * logits,
             )
+            if design_effects:
+                measured = measured._replace(covariance=design_effects.inflated(group, measured.covariance))
             priors = {family: pool.prior(family, group) for family in arrangement.families[group]}
             posteriors[group] = weigh_group(arrangement, measured, priors)
             if are_several:
@@ -70,7 +80,15 @@ def sweep(baseline: Baseline) -> Swept:
             quadratic = Quadratic(baseline.pinned(near), baseline.slots, arrangement)
             # Far out, a bias has little information left. The mean of the two keeps its evidence from fading.
             information = {group: (quadratic.information(group) + at_start[group]) / 2 for group in at_start}
-    return Swept(baseline, arrangement, posteriors, quadratic, values)
+    return Swept(baseline, arrangement, posteriors, quadratic, values, design_effects)
+
+
+def _design_effects(baseline: Baseline, arrangement: Arrangement, measurable: np.ndarray) -> "DesignEffects":
+    """They are measured once, with any gross bias already moved."""
+    from simmi.models.survey.design_effects import DesignEffects
+
+    is_tested = {group: measurable[group] for group in arrangement.groups}
+    return DesignEffects(baseline.model, baseline.origin.near, arrangement.directions, is_tested)
 
 
 def _fit_with_biases(baseline: Baseline, quadratic: Quadratic) -> np.ndarray:

@@ -117,6 +117,8 @@ class Weighing:
         slot = quadratic.slots[group, position]
         mean = values.item(group, position)
         variance = quadratic.covariance.item(slot, slot)
+        if self.swept.design_effects:
+            variance *= self.swept.design_effects.of_mean(group, factor)
         for either in (0, group):
             variance += self.link_doubt(either, factor)
             variance += mean**2 * self.link_doubt(either, self.model.spec.n_factors + factor)  # that of the SD

@@ -1,5 +1,6 @@
 """The baseline for binary or ordered answers: M0, unless score tests at M0 hint at a departure from it."""
 
+import math
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -78,6 +79,7 @@ def categorical_baseline(model: "CategoricalModel") -> Baseline:
         return _unwidened(plain, too_few_people)
 
     z = pair_statistics(pairs, plain.start.information, origin.near.information, signs)
+    z /= math.sqrt(model.effect_on_checks)
     copies = near_copies(model, z)
     testlets = dependent_sets(z, spec.has_equal_loadings, left_out=chain(copies, *spec.testlets))
     if testlets or copies:
@@ -142,7 +144,7 @@ def _smallest_p(widened: WidenedBaseline, near: Nearby) -> float:
     precision = np.linalg.inv(covariance[first:, first:])  # once M0's parameters are refitted
     step = np.empty(len(precision))
     step[terms.slots[:, widened.n_plain :] - first] = (moved - near.values)[:, widened.n_plain :]
-    scores = precision @ step
+    scores = precision @ step / math.sqrt(widened.model.effect_on_checks)
 
     z = scores / np.sqrt(precision.diagonal())
     z_of_all = scores[guessing].sum() / np.sqrt(precision[guessing, guessing].sum())

@@ -85,6 +85,7 @@ def _most_freed(model: "Model") -> int:
 def _one_at_a_time(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dict[int, float]]:
     """The values, and each freed parameter's statistic. Of two groups, one gross bias makes clean items look so."""
     tested = model.hypotheses()
+    factors = model.scan().factors
     candidates = candidates[:_MOST_CANDIDATES]
     freed: list[int] = []
     statistics: dict[int, float] = {}
@@ -95,7 +96,8 @@ def _one_at_a_time(model: "Model", candidates: list[int]) -> tuple[np.ndarray, d
         gains = np.nan_to_num(2 * (fits.loglik - loglik))
         best = int(gains.argmax())
         hypothesis = candidates.pop(best)
-        if not chdtrc(tested.df[hypothesis], gains[best]) < _SURE:
+        design_effect = 1.0 if factors is None else factors[hypothesis]
+        if not chdtrc(tested.df[hypothesis], gains[best] / design_effect) < _SURE:
             break
         freed.append(hypothesis)
         statistics[hypothesis] = gains[best]
@@ -115,7 +117,7 @@ def _all_at_once(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dic
         for group in np.flatnonzero((shifts != 0) & (n_freed < _most_freed(model))):
             extras += [(group, position) for position in _positions(model, hypothesis)]
             n_freed[group] += 1
-            statistics[hypothesis] = scan.statistic[hypothesis] - scan.df[hypothesis]
+            statistics[hypothesis] = scan.unscaled[hypothesis] - scan.df[hypothesis]
     return model.release(np.array(extras, np.int64), np.array([0, len(extras)])).values[0], statistics
 
 

@@ -37,8 +37,11 @@ def implied_covariances(curves: Curves, group: int) -> np.ndarray:
     return centred * weights @ centred.T
 
 
-def misfit(data: Responses, implied: Callable[[int], np.ndarray]) -> Misfit:
-    """`implied` gives a group's covariances, NaN for any to pass over. A pair uses those who answered both."""
+def misfit(data: Responses, implied: Callable[[int], np.ndarray], design_effect: float = 1.0) -> Misfit:
+    """`implied` gives a group's covariances, NaN for any to pass over. A pair uses those who answered both.
+
+    A correlation varies `design_effect` times as much as among independent people of equal weight.
+    """
     n_items = len(data.items)
     people = np.zeros((n_items, n_items))
     weighted_residuals = np.zeros((n_items, n_items))
@@ -46,6 +49,7 @@ def misfit(data: Responses, implied: Callable[[int], np.ndarray]) -> Misfit:
     for group in range(len(data.groups)):
         answered, covariances, variances = _pairwise_moments(data.of_group(group))
         misses = covariances - implied(group)
+        answered = answered / design_effect
         counts = np.triu((answered >= _FEWEST_PEOPLE) & (variances * variances.T > 0) & ~np.isnan(misses), 1)
         residuals = np.zeros(answered.shape)
         residuals[counts] = misses[counts] / np.sqrt(variances * variances.T)[counts]
@@ -67,7 +71,8 @@ def _pairwise_moments(data: Responses) -> tuple[np.ndarray, np.ndarray, np.ndarr
         scores = data.scores[:, part].astype(float)
         seen = ~np.isnan(scores) if is_continuous else scores != MISSING
         scores[~seen] = 0.0
-        return np.vstack([seen, scores, scores**2])
+        stacked = np.vstack([seen, scores, scores**2])
+        return stacked if data.weights is None else stacked * np.sqrt(data.weights[part])
 
     sums = gram(terms, n_people, 3 * n_items).reshape(3, n_items, 3, n_items)
     answered = sums[0, :, 0]
