@@ -103,3 +103,20 @@ def test_pirls_gets_a_verdict():
     summary = findings.item_summary
     assert 0 < (summary["size"] == "large").sum() < len(summary) / 2
     assert summary.loc[summary["flagged"], "groups"].map(len).min() >= 1
+
+
+def test_a_category_that_one_group_avoids_is_named_and_flagged():
+    data = simulated(test__items=8, test__categories=5, sample__n=800)
+    focal = data["group"].iloc[-1]
+    data.loc[(data["group"] == focal) & (data["y3"] == 2), "y3"] = 1
+    findings = simmi.analyze(data, group="group")
+    assert findings.flagged_items == ["y3"]
+    assert f"Nobody answered 2 on y3 in group {focal}" in " ".join(str(findings).split())
+
+
+def test_a_pattern_of_numbered_items_takes_no_word():
+    data = simulated().rename(columns={"y1": "Y1"}).assign(Years=lambda frame: frame["y2"])
+    assert simmi.analyze(data, group="group", items="y*").item_summary["item"].tolist() == [
+        "Y1",
+        *(f"y{number}" for number in range(2, 7)),
+    ]

@@ -93,8 +93,15 @@ def select(
 
 
 def _matching(pattern: str, known: Sequence[str]) -> list[int]:
-    pattern = normal_name(pattern).replace("[", "[[]")  # survey tools put brackets in names
-    return [position for position, name in enumerate(known) if fnmatchcase(normal_name(name), pattern)]
+    """In any letter case; but if 'E*' matches E1 and E2 as it is typed, a word such as education is not meant."""
+    pattern = pattern.replace("[", "[[]")  # survey tools put brackets in names
+    as_typed = [name for name in known if fnmatchcase(name, pattern)]
+    is_of_numbered_items = bool(as_typed) and not any(name.isalpha() for name in as_typed)
+    return [
+        position
+        for position, name in enumerate(known)
+        if fnmatchcase(normal_name(name), normal_name(pattern)) and not (is_of_numbered_items and name.isalpha())
+    ]
 
 
 def _range(text: str, known: Sequence[str], purpose: str, noun: str) -> list[int]:

@@ -1,6 +1,6 @@
 """The Mantel-Haenszel test, generalised to several groups, without a continuity correction.
 
-Ordered items get Mantel's test of mean scores.
+Ordered items get Mantel's test of mean scores. The matching score is purified by default.
 """
 
 import numpy as np
@@ -17,6 +17,7 @@ def decide(model: CategoricalModel, options: Options) -> Verdict:
     categories = model.spec.item_categories
 
     def test(patterns: Patterns, anchors: np.ndarray) -> np.ndarray:
+        """Rows of statistics, df and p-values."""
         if max(categories) > 2:
             return mantel(*patterns, anchors, np.array(categories))
         return mantel_haenszel(*patterns, anchors)

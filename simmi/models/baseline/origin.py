@@ -18,15 +18,15 @@ if TYPE_CHECKING:
 _GROSS = 1.3  # logits between a group's parameter and the others'
 _SURE = 1e-6  # the p-value of its release
 _FARTHEST = 6.0  # logits that stand for an infinite difference
-_INFINITE = 20.0  # a threshold past this is held at its limit
-_MOST_CANDIDATES = 12
+_INFINITE = 20.0  # in the values' own units; a threshold past this is held at its limit
+_MOST_CANDIDATES = 12  # with two groups, where each round refits them all
 _FAR_OUT = 3.5  # logits of bias in a threshold
 
 
 class Origin(NamedTuple):
-    near: Curvature
+    near: Curvature  # the likelihood at that point
     shifts: np.ndarray  # (groups, hypotheses): how far each parameter has been moved from the common one
-    statistics: np.ndarray  # (hypotheses,): the likelihood-ratio statistic for those moves
+    statistics: np.ndarray  # (hypotheses,): the chi-square that its release showed; with several groups, less its df
 
     @classmethod
     def at_m0(cls, model: "Model") -> "Origin":
@@ -48,7 +48,7 @@ def origin_of(model: "Model") -> Origin:
         return origin
     for hypothesis, statistic in statistics.items():
         origin.statistics[hypothesis] = statistic
-        common, origin.shifts[:, hypothesis] = _split(model, values, hypothesis)
+        common, origin.shifts[:, hypothesis] = _common_and_shifts(model, values, hypothesis)
         positions = _positions(model, hypothesis)
         moved = common + origin.shifts[:, hypothesis, None]
         values[:, positions] = np.where(model.usable[:, tested.item[hypothesis], None], moved, values[:, positions])
@@ -56,24 +56,26 @@ def origin_of(model: "Model") -> Origin:
 
 
 def _candidates(model: "Model") -> list[int]:
-    """A loading means little in a group where nearly everyone gives one answer, so it yields to a far threshold."""
+    """The hypotheses whose release is highly significant and grossly large.
+
+    A loading means little in a group where nearly everyone gives one answer, so it yields to a far threshold.
+    """
     scan = model.scan()
     tested = model.hypotheses()
-    candidates = []
+    thresholds = []
+    loadings = []
     far_items = set()
     for hypothesis in (scan.p < _SURE).nonzero()[0].tolist():
         freed = scan.releases.values[hypothesis].take(_positions(model, hypothesis), axis=1)
         if not tested.df[hypothesis] or (freed.max() - freed.min()) * model.logits_per_unit < _GROSS:
             continue
         is_loading = tested.members[hypothesis][0].kind == "loading"
-        shifts = _split(model, scan.releases.values[hypothesis], hypothesis)[1] * model.logits_per_unit
+        shifts = _common_and_shifts(model, scan.releases.values[hypothesis], hypothesis)[1] * model.logits_per_unit
         if shifts.any() and not (is_loading and hypothesis in scan.releases.trouble):
-            candidates.append((hypothesis, is_loading))
+            (loadings if is_loading else thresholds).append(hypothesis)
         if not is_loading and np.abs(shifts).max() > _FAR_OUT:
             far_items.add(tested.item[hypothesis])
-    return [
-        hypothesis for hypothesis, is_loading in candidates if not (is_loading and tested.item[hypothesis] in far_items)
-    ]
+    return thresholds + [hypothesis for hypothesis in loadings if tested.item[hypothesis] not in far_items]
 
 
 def _most_freed(model: "Model") -> int:
@@ -83,7 +85,10 @@ def _most_freed(model: "Model") -> int:
 
 
 def _one_at_a_time(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dict[int, float]]:
-    """The values, and each freed parameter's statistic. Of two groups, one gross bias makes clean items look so."""
+    """The values, and each freed parameter's statistic, for two groups.
+
+    One gross bias makes clean items look biased too, so each is tested again after the worst is freed.
+    """
     tested = model.hypotheses()
     factors = model.scan().factors
     candidates = candidates[:_MOST_CANDIDATES]
@@ -113,7 +118,7 @@ def _all_at_once(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dic
     statistics: dict[int, float] = {}
     n_freed = np.zeros(len(model.usable), int)
     for hypothesis in candidates:
-        _, shifts = _split(model, scan.releases.values[hypothesis], hypothesis)
+        _, shifts = _common_and_shifts(model, scan.releases.values[hypothesis], hypothesis)
         for group in np.flatnonzero((shifts != 0) & (n_freed < _most_freed(model))):
             extras += [(group, position) for position in _positions(model, hypothesis)]
             n_freed[group] += 1
@@ -130,7 +135,7 @@ def _centre(by_threshold: np.ndarray) -> float:
     return float((by_threshold[is_finite] if is_finite.any() else by_threshold).mean())
 
 
-def _split(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndarray, np.ndarray]:
+def _common_and_shifts(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndarray, np.ndarray]:
     """A freed parameter's values in its middle group, and each group's gross shift from them, or 0.
 
     Of two middle groups, the one that is nearer to 0 is taken, since the other may be at infinity.

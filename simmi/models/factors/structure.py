@@ -1,4 +1,7 @@
-"""A test and its answers, arranged for `kernels.factors`."""
+"""A test and its answers, arranged for `kernels.factors`.
+
+There, `problem` explains blocks and scales, and `folding` explains axes and folded values.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -8,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.data.responses import Patterns
+from simmi.kernels.coding import FIRST_PATTERN, STOP_PATTERN
 from simmi.kernels.factors.problem import FIRST_MEMBER, NO_TESTLET, Answers, Items, distinct_rows, outcome
 from simmi.kernels.vectors.simd import LANES
 from simmi.models.core.parameter_table import NONE, ParameterTable, fixed_table
@@ -28,8 +32,8 @@ class Columns(NamedTuple):
     """The items' parameters as `kernels.factors.between` takes them. A column of padding has the position NONE."""
 
     positions: np.ndarray
-    stretches: np.ndarray
-    first_tiles: np.ndarray
+    stretches: np.ndarray  # (blocks, 2): each block's start and stop column
+    first_tiles: np.ndarray  # (scales + 1,): where each scale's columns start, in eights
 
 
 def is_separable(spec: Specification) -> bool:
@@ -52,8 +56,8 @@ class Structure:
         return is_separable(self.spec)
 
     @cached_property
-    def _runs(self) -> list[list[Block]]:
-        """Each factor's blocks if the test is separable, and otherwise all blocks as one run."""
+    def _scales(self) -> list[list[Block]]:
+        """Each factor's blocks if the test is separable, and otherwise all blocks as one scale."""
         memberships = self.spec.loads.T if self.is_separable else np.ones((1, self.spec.n_items), bool)
         return [self._blocks_of(np.flatnonzero(members).tolist()) for members in memberships]
 
@@ -64,7 +68,7 @@ class Structure:
             for members, position in zip(spec.testlets, self.table.testlet_variances)
             if members[0] in items
         ]
-        combinations = self.most_combinations
+        combinations = self.most_combinations  # as if full, so that the first item opens a block
         for item in items:
             if spec.item_testlet[item] is None:
                 combinations *= spec.item_categories[item]
@@ -76,12 +80,12 @@ class Structure:
 
     @cached_property
     def first_blocks(self) -> np.ndarray:
-        """Where each run of blocks starts, and where the last ends."""
-        return np.cumsum([0, *map(len, self._runs)])
+        """Where each scale of blocks starts, and where the last ends."""
+        return np.cumsum([0, *map(len, self._scales)])
 
     @cached_property
     def on_shared_axes(self) -> Items:
-        blocks = [block for run in self._runs for block in run]
+        blocks = [block for scale in self._scales for block in scale]
         first_members = np.cumsum([0, *(len(block.items) for block in blocks)])
         return Items(
             first_thresholds=np.cumsum([0, *self.spec.threshold_counts]),
@@ -99,6 +103,7 @@ class Structure:
 
     @cached_property
     def on_own_axes(self) -> Items:
+        """Only for a separable test."""
         return self.on_shared_axes._replace(slopes=self.table.loadings[self.spec.loads].reshape(-1, 1), own_axes=True)
 
     def _coefficients(self, on_factors: np.ndarray) -> np.ndarray:
@@ -118,17 +123,17 @@ class Structure:
 
     @cached_property
     def shared_positions(self) -> np.ndarray:
-        """Those of the folded values that bear on the likelihood, on shared axes."""
+        """The positions of the folded values that bear on the likelihood, on shared axes."""
         return np.concatenate([self.table.thresholds, self.table.loadings.ravel(), self.table.testlet_variances])
 
     @cached_property
     def own_positions(self) -> list[np.ndarray]:
-        """Those of each factor's items and testlets, on its own axis."""
-        return [np.concatenate([self._positions_in(block) for block in run]) for run in self._runs]
+        """The positions of each factor's items and testlets, on its own axis."""
+        return [np.concatenate([self._positions_in(block) for block in scale]) for scale in self._scales]
 
     @cached_property
     def correlations(self) -> np.ndarray:
-        """Their positions among the folded values."""
+        """The positions of the factors' correlations among the folded values."""
         return self.table.spreads[np.tril_indices(self.spec.n_factors, -1)]
 
     def _positions_in(self, block: Block) -> np.ndarray:
@@ -141,15 +146,15 @@ class Structure:
         positions: list[int] = []
         stretches: list[tuple[int, int]] = []
         first_tiles = [0]
-        for run, own_positions in zip(self._runs, self.own_positions):
-            stretches += pairwise(np.cumsum([len(positions), *(len(self._positions_in(block)) for block in run)]))
+        for scale, own_positions in zip(self._scales, self.own_positions):
+            stretches += pairwise(np.cumsum([len(positions), *(len(self._positions_in(block)) for block in scale)]))
             positions += [*own_positions, *[NONE] * (-len(own_positions) % LANES)]
             first_tiles.append(len(positions) // LANES)
         return Columns(np.array(positions), np.array(stretches), np.array(first_tiles))
 
     def answers(self, patterns: Patterns) -> Answers:
         items = self.on_shared_axes
-        spans = np.ascontiguousarray(patterns.segments[:, 1:3], np.int64)
+        spans = np.ascontiguousarray(patterns.segments[:, [FIRST_PATTERN, STOP_PATTERN]], np.int64)
         lowest = [outcome(first, item, 0) for item, first in enumerate(items.first_thresholds[:-1].tolist())]
         most_members = int(np.diff(items.blocks[:, FIRST_MEMBER]).max())
         rows, first_rows, outcomes = distinct_rows(items, patterns.answers, spans, np.array(lowest), most_members)

@@ -25,6 +25,10 @@ _TESTS = {
     "mantel-haenszel": "Mantel-Haenszel tests (Holland and Thayer, 1988), matching on the total score",
     "logistic": "logistic regressions of each item on the total score and the group (Swaminathan and Rogers, 1990)",
 }
+_TESTS_OF_ORDERED_ITEMS = _TESTS | {
+    "mantel-haenszel": "Mantel's tests of mean scores, matching on the total score",
+    "logistic": "proportional-odds regressions of each item on the total score and the group",
+}
 _MATCHING_METHODS = ("mantel-haenszel", "logistic")
 _MOST_NAMED = 12  # groups or items; more are counted
 
@@ -88,7 +92,8 @@ def _stepwise_decisions(findings: Findings) -> str:
 def _decisions_by_tests(findings: Findings) -> str:
     method = findings.method
     options = method.options
-    tests = _TESTS.get(method.base, "these tests")
+    described = _TESTS_OF_ORDERED_ITEMS if max(findings.reading.responses.categories) > 2 else _TESTS
+    tests = described.get(method.base, "these tests")
     if method.base in _MATCHING_METHODS and options.purify:
         tests += " with purification"
     if method.base == "anchored":

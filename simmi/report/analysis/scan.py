@@ -29,12 +29,12 @@ def _single_releases(findings: Findings, with_estimates: bool) -> list[Block]:
     if not findings.m0["converged"]:
         return []
     data = findings.reading.responses
-    are_few = len(data.groups) <= _MOST_ESTIMATES_SHOWN and max(data.categories) <= 2
+    estimates_fit_in_a_cell = len(data.groups) <= _MOST_ESTIMATES_SHOWN and max(data.categories) <= 2
     return [
         Heading(f"{scan_source(findings)}: each parameter released alone"),
         sentences(comparison(findings), _why_flags_and_p_values_differ(findings), scaling_of_tests(findings)),
         fit_of_m0(findings),
-        filled(findings.tests, [*_COLUMNS, "estimates"] if with_estimates and are_few else _COLUMNS),
+        filled(findings.tests, [*_COLUMNS, "estimates"] if with_estimates and estimates_fit_in_a_cell else _COLUMNS),
     ]
 
 
@@ -42,8 +42,9 @@ def _why_flags_and_p_values_differ(findings: Findings) -> str:
     if findings.failure or findings.method.is_published_procedure:
         return ""
     return (
-        f"The p-values below test against M0, the model with no DIF at all. The flags are {findings.method.name}'s and "
-        "do not come from them, so a flagged row can have a large p-value, and a small p-value need not be flagged."
+        "The p-values in this table test against M0, the model with no DIF at all. "
+        f"The flags are {findings.method.name}'s and do not come from them, "
+        "so a flagged row can have a large p-value, and a small p-value need not be flagged."
     )
 
 
@@ -53,8 +54,8 @@ def notes_on_tests(findings: Findings) -> list[str]:
     notes = [f"{in_words(names_of(tests))}: {note}." for note, tests in by_note]
     if items := findings.m0.get("free_in_every_fit"):
         notes.append(
-            f"M0 has no solution with {in_words(items)} tied, so that threshold is free in every fit, M0 included; "
-            "its own test is against the limit of the fully tied model."
+            f"M0 has no solution with {in_words(items)} tied. Each such threshold is free in every fit, M0 included, "
+            "and is tested against the limit of the fully tied model."
         )
     return notes
 
@@ -74,6 +75,6 @@ def _ladder(findings: Findings) -> list[Block]:
     return [
         Heading("The invariance ladder"),
         filled(findings.ladder, _LADDER_COLUMNS),
-        "Each step is a model against the one above it. MLR statistics allow for scores that are not normal.",
+        "Each step tests a model against the one above it. MLR statistics allow for scores that are not normal.",
         filled(findings.ladder, _STEP_COLUMNS),
     ]

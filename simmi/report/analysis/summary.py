@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from simmi.analysis.findings import Findings
-from simmi.errors import option
+from simmi.errors import listing, option
 from simmi.report.analysis.model import model_name
 from simmi.report.analysis.opening import opening
 from simmi.report.analysis.scan import notes_on_tests, tests_behind_the_verdict
@@ -44,6 +44,7 @@ def what_was_analysed(findings: Findings, hint: str = "") -> list[Block]:
             method,
             f"Model: {model_name(findings)}.",
             account(findings.reading, takes_weights=True),
+            _empty_categories(findings),
             allowance_for_design(findings),
             hint,
         ),
@@ -56,3 +57,11 @@ def full_report(findings: Findings) -> list[Block]:
     from simmi.report.analysis.page import page  # it draws, and Matplotlib is slow to load
 
     return page(findings)
+
+
+def _empty_categories(findings: Findings) -> str:
+    empty = findings.m0.get("empty_categories") or []
+    cases = [
+        f"{one['category']} on {one['item']}" + (f" in group {one['group']}" if one["group"] else "") for one in empty
+    ]
+    return f"Nobody answered {listing(cases)}; no categories were merged." if cases else ""

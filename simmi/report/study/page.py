@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simmi.errors import InputError
@@ -134,7 +135,11 @@ def _data_source(manifest: Manifest) -> str:
 
 def _family(cell: StoredCell) -> ItemFamily | None:
     """None if it was added by a program other than this one."""
-    return FAMILIES.get(cell.value("test.indicators"))
+    lists_thresholds = isinstance(cell.value("test.thresholds"), list) and any(
+        isinstance(of_item, list) and len(of_item) > 1 for of_item in cell.value("test.thresholds")
+    )
+    is_ordered = lists_thresholds or np.max(cell.value("test.categories") or 2) > 2
+    return FAMILIES.get(cell.value("test.ordered" if is_ordered else "test.indicators"))
 
 
 def _main_defaults(cell: StoredCell) -> dict[str, Any]:

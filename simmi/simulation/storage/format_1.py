@@ -1,4 +1,4 @@
-"""Reading the chunks of format 1, which carry no labels and no intervals.
+"""Reading stored results of format 1 (see docs/store.md), which lack labels and the latent mean's interval.
 
 These rules are frozen. They say what that format meant, so they use nothing of today's models or scenarios.
 """
@@ -44,8 +44,9 @@ def _loads(design: Mapping[str, Any]) -> np.ndarray:
     loadings = design.get("test.loadings", [])
     if np.ndim(loadings) == 2:  # a row for each item, with 0 where it has no loading
         return np.array(loadings) != 0
-    factors = design.get("test.factors", 1)
-    if isinstance(factors, int):  # the test is cut into that many runs
-        ends = [factor * n_items // factors for factor in range(factors + 1)]
-        factors = [range(start + 1, stop + 1) for start, stop in pairwise(ends)]
-    return np.array([[number in members for members in factors] for number in range(1, n_items + 1)])
+    items_by_factor = design.get("test.factors", 1)
+    if isinstance(items_by_factor, int):  # the test is cut into that many runs
+        n_factors = items_by_factor
+        ends = [factor * n_items // n_factors for factor in range(n_factors + 1)]
+        items_by_factor = [range(start + 1, stop + 1) for start, stop in pairwise(ends)]
+    return np.array([[number in members for members in items_by_factor] for number in range(1, n_items + 1)])
