@@ -45,14 +45,14 @@ def step_evidence(swept: Swept) -> np.ndarray:
             quadratic.information_along(directions, group),
             pooled_information * (share * (1 - share))[:, None, None],
         )
-        corrections = quadratic.corrections[group, :, THRESHOLD_PLACE]
+        inflations = quadratic.corrections[group, :, THRESHOLD_PLACE] ** 2
         if swept.design_effects:
-            corrections = corrections / np.sqrt(swept.design_effects.of_steps(group, steps))
+            inflations *= swept.design_effects.of_steps(group, steps)
         chances = [
             _weighed(
                 scores[is_tested],
                 information[is_tested],
-                corrections[is_tested],
+                inflations[is_tested],
                 steps.shape[1],
                 len(arrangement.groups),
             )
@@ -73,11 +73,11 @@ def _step_directions(table: ParameterTable, n_positions: int) -> np.ndarray:
 
 
 def _weighed(
-    scores: np.ndarray, information: np.ndarray, corrections: np.ndarray, n_steps: int, n_groups: int
+    scores: np.ndarray, information: np.ndarray, inflations: np.ndarray, n_steps: int, n_groups: int
 ) -> np.ndarray:
     """One group's evidence. `scores` is (items, directions), with the steps first.
 
-    `corrections` are the model's standard errors over the robust ones.
+    `inflations` are the scores' variances over their information.
     """
     # The steps' efficient scores and information, on axes where they are independent.
     of_steps, of_rest = slice(n_steps), slice(n_steps, None)
@@ -87,8 +87,8 @@ def _weighed(
     precisions, axes = np.linalg.eigh(
         information[:, of_steps, of_steps] - information[:, of_steps, of_rest] @ regression
     )
-    precisions = precisions.clip(0) * corrections[:, None] ** 2
-    squares = ((scores[:, None] @ axes)[:, 0] * corrections[:, None] ** 2) ** 2
+    precisions = precisions.clip(0) / inflations[:, None]
+    squares = ((scores[:, None] @ axes)[:, 0] / inflations[:, None]) ** 2
 
     def log_factors(variances: np.ndarray) -> np.ndarray:
         """(variances, items): for normal differences with each variance, against none."""

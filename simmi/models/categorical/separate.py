@@ -9,7 +9,6 @@ from simmi.errors import NoSolution
 from simmi.models.categorical.binary import BinaryModel
 from simmi.models.categorical.estimates import jacobian, parameter_covariance, standardised
 from simmi.models.categorical.model import CategoricalModel
-from simmi.models.categorical.one_sided import OneSidedModel
 from simmi.models.core.orientation import directions, signs_to_follow
 from simmi.models.core.parameter_table import ParameterTable
 
@@ -73,7 +72,7 @@ def _fit_group(model: CategoricalModel, group: int) -> ItemFit:
 
 def _alone(model: CategoricalModel, group: int) -> CategoricalModel:
     if isinstance(model, BinaryModel):  # on the answers as they are fitted, and with no threshold held
-        kind = BinaryModel if isinstance(model, OneSidedModel) else type(model)
+        kind = type(model) if model.spec.testlets else BinaryModel
         return kind(model.fitted_data.of_group(group), model.spec)
     return type(model)(model.data.of_group(group), model.spec)
 
