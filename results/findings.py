@@ -31,12 +31,14 @@ NO_POWER = 0.1  # a test that never rejects more often than this has none to spe
 FLAWS = [
     "nothing",
     "guessing of .2",
+    "guessing that varies by item",
     "skew in both groups",
     "skew in the focal group",
     "a second dimension",
     "probit data",
     "clusters of 25, ICC .2",
 ]
+KINDS_OF_TEST = ["graded, 5 categories", "binary and partial credit", "three testlets", "three factors"]
 KINDS_OF_DIF = ["no DIF", "1 threshold", "3 thresholds", "the 3 steepest", "2, balanced", "2 loadings"]
 
 
@@ -66,6 +68,10 @@ def rate(value: float, digits: int = 2) -> str:
 
 def span(values: pd.Series, digits: int = 3) -> str:
     return f"{rate(values.min(), digits)} to {rate(values.max(), digits)}"
+
+
+def fdr_and_power(fdr: float, power: float, digits: int = 2) -> str:
+    return rate(fdr, digits) if np.isnan(power) else f"{rate(fdr, digits)} / {rate(power)}"
 
 
 def by_n(rows: pd.DataFrame, column: str) -> str:
@@ -213,7 +219,7 @@ def methods_table(rows: pd.DataFrame, n: int) -> str:
     for method, cells in rows[rows["n"] == n].groupby("method", sort=False):
         line = {"Method": method}
         for kind, fdr, power in zip(KINDS_OF_DIF, cells["item_fdr"], cells["item_power"], strict=True):
-            line[kind] = rate(fdr) if np.isnan(power) else f"{rate(fdr)} / {rate(power)}"
+            line[kind] = fdr_and_power(fdr, power)
         table.append(line)
     return as_markdown(pd.DataFrame(table))
 
@@ -241,13 +247,27 @@ def paradox_table(rows: pd.DataFrame) -> str:
     return as_markdown(pd.DataFrame(table))
 
 
-def stepwise_table(rows: pd.DataFrame) -> str:
+def verdict_table(rows: pd.DataFrame) -> str:
+    """A column of FDR / power for each level."""
+    keys = ["test.items", "sample.n", "dif.count", "dif.threshold", "dif.loading", "dif.direction", "dif.placement"]
     table = []
-    for biased_items, cells in power_lost(rows).groupby("dif.items", sort=False):
-        line = {"Items": len(json.loads(cells["test.thresholds"].iloc[0])), "Biased": biased_items.strip("[]")}
-        for n, fdr in cells.groupby("n")["fdr"].max().items():
-            line[f"FDR, n = {n:,}"] = rate(fdr, digits=3)
-        line["Most power lost"] = rate(max(cells["lost"].max(), 0))
+    for (items, n, count, *dif), cells in rows.groupby([key for key in keys if key in rows], sort=False):
+        if "dif.direction" not in rows:
+            dif.insert(2, "same")
+        line = {"Items": items, "n": str(n).strip("[]"), "Biased": dif_in_words(count, *dif) if count else "none"}
+        for level, fdr, power in cells[["analysis.level", "fdr", "power"]].itertuples(index=False):
+            line[f"Level {rate(level, 3).rstrip('0')}"] = fdr_and_power(fdr, power, digits=4 if level < 0.01 else 3)
+        table.append(line)
+    return as_markdown(pd.DataFrame(table))
+
+
+def item_types_table(rows: pd.DataFrame) -> str:
+    table = []
+    tests = rows.groupby(["test.categories", "test.factors", "analysis.testlets"], sort=False)
+    for kind, (_, cells) in zip(KINDS_OF_TEST, tests, strict=True):
+        line = {"Test": kind}
+        for count, fdr, power in cells[["dif.count", "fdr", "power"]].itertuples(index=False):
+            line[f"{count} biased"] = fdr_and_power(fdr, power, digits=3)
         table.append(line)
     return as_markdown(pd.DataFrame(table))
 

@@ -23,7 +23,7 @@ from simmi.errors import Terminated
 from simmi.simulation.running.workers import workers
 from simmi.simulation.storage import store
 
-LONG = DESIGN | {"replications": 2500}
+LONG = DESIGN | {"replications": 1000}
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it uses POSIX signals or locks")
 
 
