@@ -37,6 +37,8 @@ VARIANTS = {  # changes to a plain design
     "booklets": {"missing.rate": 0.3, "missing.mechanism": "booklet"},
     "two factors": {"test.factors": 2},
     "three factors": {"test.factors": 3},
+    "graded, 5 categories": {"test.categories": 5},
+    "partial credit, 3 categories": {"test.categories": 3, "test.ordered": "gpcm"},
     "linear": {"test.indicators": "continuous", "dif.threshold": None, "dif.intercept": 0.2},
     **{name: {"analysis.methods": [name], "analysis.anchors": [1, 4, 8]} for name in METHODS},
     "all methods": {"analysis.methods": ["raykov-bh", "raykov-by", *METHODS], "analysis.anchors": [1, 4, 8]},
@@ -47,6 +49,8 @@ VARIANTS = {  # changes to a plain design
     "bimodal trait": {"sample.distribution": "bimodal"},
     "clusters": {"sample.cluster_size": 20, "sample.icc": 0.2},
     "testlets": {"test.testlets": 3, "test.testlet_variance": 0.5},
+    "testlets, fitted": {"test.testlets": 3, "test.testlet_variance": 0.5, "analysis.testlets": True},
+    "clusters, allowed for": {"sample.cluster_size": 20, "sample.icc": 0.2, "analysis.cluster": True},
     "second dimension": {"second_dimension.items": [2, 3], "second_dimension.loading": 0.8},
 }
 COMMANDS = {  # on the files that `write_inputs` makes

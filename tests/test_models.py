@@ -190,12 +190,13 @@ def test_bivariate_normal(h, k, rho):
 def test_an_item_constant_in_one_group_is_always_tested(item, group, answer):
     data = pd.read_csv(PAPER_DATA)
     data.loc[data["group"] == group, item] = answer
-    # Two loadings differ by chance in this sample. The constant item must accuse no others than its absence does.
-    without = simmi.analyze(data.drop(columns=item), group="group").decisions
-    suspects = set(without.loc[without["evidence"] > 0.5, "item"])
+    # The scan of the intact data rejects biased y1, and two loadings that differ by chance.
+    intact = simmi.analyze(PAPER_DATA, group="group").tests
+    suspects = set(intact.loc[intact["reject"], "item"])
     for anchors in (None, ["y2", "y3"]):
         found = simmi.analyze(data, group="group", anchors=anchors)
         test = found.tests.query("item == @item").iloc[0]
         assert test["note"].startswith("boundary") and test["statistic"] > 50 and test["flagged"]
         assert found.final["converged"] and found.to_json()
         assert anchors or set(found.flagged_items) <= {item, *suspects}
+        assert anchors or found.decisions.query("item not in [@item, 'y1']")["evidence"].max() < 0.9
