@@ -7,6 +7,7 @@ from support import finite_differences, model_of
 from simmi.analysis.adequacy import adequacy
 from simmi.kernels.coding import GRADED_LOGIT, GRADED_PROBIT, PARTIAL_CREDIT
 from simmi.methods import stepwise
+from simmi.methods.verdict import Options
 from simmi.models.baseline.origin import Origin
 from simmi.models.baseline.terms import terms_for
 from simmi.models.baseline.widened import WidenedBaseline
@@ -97,3 +98,14 @@ def test_a_gross_bias_spills_onto_nothing_else(bias):
     model = model_of(test__items=9, sample__n=600, dif__items=[3], **bias)
     expected = 9 + 2 if "dif__loading" in bias else 2
     assert np.flatnonzero(stepwise.weigh(model).evidence > 0.9).tolist() == [expected]
+
+
+@pytest.mark.parametrize("threshold", [-12.0, 12.0])
+def test_an_item_constant_in_one_group_leaves_the_fdr_as_it_is(threshold):
+    false_shares = []
+    for replication in range(1, 61):
+        model = model_of(replication, test__items=9, sample__n=750, dif__items=[5], dif__threshold=threshold)
+        flagged = stepwise.decide(model, Options()).flagged
+        assert flagged[4]
+        false_shares.append(1 - 1 / flagged.sum())
+    assert np.mean(false_shares) <= 0.05

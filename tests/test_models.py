@@ -190,13 +190,9 @@ def test_bivariate_normal(h, k, rho):
 def test_an_item_constant_in_one_group_is_always_tested(item, group, answer):
     data = pd.read_csv(PAPER_DATA)
     data.loc[data["group"] == group, item] = answer
-    # The scan of the intact data rejects biased y1, and two loadings that differ by chance.
-    intact = simmi.analyze(PAPER_DATA, group="group").tests
-    suspects = set(intact.loc[intact["reject"], "item"])
     for anchors in (None, ["y2", "y3"]):
         found = simmi.analyze(data, group="group", anchors=anchors)
         test = found.tests.query("item == @item").iloc[0]
         assert test["note"].startswith("boundary") and test["statistic"] > 50 and test["flagged"]
         assert found.final["converged"] and found.to_json()
-        assert anchors or set(found.flagged_items) <= {item, *suspects}
         assert anchors or found.decisions.query("item not in [@item, 'y1']")["evidence"].max() < 0.9

@@ -27,7 +27,8 @@ class Pool:
     def prior(self, family: Family, group: int) -> Prior:
         beliefs = family.beliefs
         some_bias = 1 - beliefs.none ** (1 / self.n_groups / self.n_factors)
-        shares = np.array(beliefs.background_shares)
+        shares = np.array(beliefs.background_shares) / self.n_factors
+        shares[0] += 1 - 1 / self.n_factors  # that of no background
         suspicions = np.ones(len(family.members))
         others = [other for other in self.some_bias.get(family.number, ()) if other != group]
         if others:
