@@ -1,5 +1,6 @@
 """The paper's steps beside the scan: WLSMV in each group, and binary items' Mantel-Haenszel odds ratios."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,9 @@ from simmi.kernels.classical.matching import mantel_haenszel
 from simmi.methods.purification import purified
 from simmi.methods.verdict import Options
 from simmi.models.categorical.model import CategoricalModel
+from simmi.models.core.job import in_parallel
 from simmi.models.core.orientation import signs_to_follow
+from simmi.models.diagnostics.gram import fit_in_memory
 from simmi.models.diagnostics.wlsmv import fit_wlsmv
 
 # The ETS classes (Zieky, 1993), on the delta scale.
@@ -26,20 +29,23 @@ _ETS_LEVEL = 0.05
 def wlsmv_by_group(model: CategoricalModel) -> list[dict[str, Any]]:
     """The `single_group_wls` that users read."""
     patterns = model.patterns_with(np.zeros(model.spec.n_items, bool))
-    fits = []
-    for group, (label, size) in enumerate(zip(model.data.groups, model.data.sizes)):
-        fit: dict[str, Any] = {"group": label, "n": size, "failure": None}
+    reversed_items = model.reversed
+
+    def fit_of(group: int) -> dict[str, Any]:
+        fit: dict[str, Any] = {"group": model.data.groups[group], "n": model.data.sizes[group], "failure": None}
         try:
             fit |= fit_wlsmv(*patterns.of_group(group), model.spec)
         except NoSolution as failure:
             fit["failure"] = str(failure)
         else:
             # Each factor points as it does in the whole sample, whose majority may not be this group's.
-            signs = signs_to_follow(model.reversed, np.nan_to_num(fit["loadings"]))
+            signs = signs_to_follow(reversed_items, np.nan_to_num(fit["loadings"]))
             fit["loadings"] = own_loadings(fit["loadings"] * signs, model.spec.loads)
             fit["factor_correlations"] = fit["factor_correlations"] * np.outer(signs, signs)
-        fits.append(fit)
-    return fits
+        return fit
+
+    at_once = fit_in_memory(math.comb(model.spec.n_items, 2))
+    return list(in_parallel(fit_of, range(len(model.data.groups)), "Fitting each group by WLSMV", at_once))
 
 
 def mantel_haenszel_table(model: CategoricalModel, options: Options) -> pd.DataFrame:
@@ -48,16 +54,18 @@ def mantel_haenszel_table(model: CategoricalModel, options: Options) -> pd.DataF
     The first columns match on all items. The `purified_` ones are the method's, on those two groups.
     """
     answers, counts, segments = model.patterns_with(model.reversed)
-    tables = []
-    for group, label in enumerate(model.data.groups[1:], 1):
+
+    def table_of(group: int) -> pd.DataFrame:
         pair = [0, group]
         given_to_both = model.answered[pair].min(axis=0) > 0
         test = partial(mantel_haenszel, answers, counts, segments[pair])
         on_all = _columns(test(given_to_both))
         on_clean = _columns(purified(test, given_to_both, options._replace(purify=True)))
-        names = pd.DataFrame({"item": model.data.items, "group": label})
-        tables.append(names.join([on_all, on_clean.add_prefix("purified_")]))
-    return pd.concat(tables, ignore_index=True)
+        names = pd.DataFrame({"item": model.data.items, "group": model.data.groups[group]})
+        return names.join([on_all, on_clean.add_prefix("purified_")])
+
+    tables = in_parallel(table_of, range(1, len(model.data.groups)), "Mantel-Haenszel odds ratios")
+    return pd.concat(list(tables), ignore_index=True)
 
 
 def _columns(rows: np.ndarray) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from simmi.methods.adjustment import adjusted
 from simmi.methods.catalogue import Method
 from simmi.methods.verdict import Verdict
 from simmi.models.categorical.one_sided import FEWEST_VARYING_ITEMS
+from simmi.models.core.job import stage
 from simmi.models.core.model import Model
 from simmi.models.core.specification import Specification
 from simmi.models.core.threads import one_thread
@@ -40,13 +41,21 @@ def prepared(reading: Reading, spec: Specification) -> Model:
 
 
 def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], method: Method) -> Findings:
+    with one_thread():  # the cores share whole pieces of the work instead; see `job`
+        return _examined(reading, spec, factors, method)
+
+
+def _examined(reading: Reading, spec: Specification, factors: tuple[str, ...], method: Method) -> Findings:
+    stage("Fitting M0")
     model = prepared(reading, spec)
     anchors = method.options.anchors
     if anchors and (reason := model.unlinked(np.isin(np.arange(spec.n_items), anchors))):
         raise InputError(f"the model is not identified: of the anchors, {reason}")
 
+    stage("Weighing the evidence")
     decision = decide(model, method)
     verdict = decision.verdict
+    stage("Describing M0")
     m0 = None if model.m0_attempt.trouble else fits.describe(model, model.m0)
     if m0:
         m0_record = fits.record(model, m0, shared=True) | fit_of_m0(model)
@@ -95,6 +104,7 @@ def _with_verdict(findings: Findings, model: Model, verdict: Verdict) -> Finding
 
 def _with_consequences(findings: Findings, decision: Decision, m0: fits.Described) -> Findings:
     model = decision.model
+    stage("Sizing the bias")
     weighing = decision.weighing
     effects = sizes.effects_of(weighing) if weighing else None
     if weighing and effects:
@@ -106,6 +116,7 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         explanations = rivals(weighing, names, decision.flagged)
         findings = replace(findings, rivals=explanations, chance_of_dif=weighing.some_bias)
 
+    stage("Fitting the final model")
     final = None
     curves = None
     try:
@@ -116,6 +127,7 @@ def _with_consequences(findings: Findings, decision: Decision, m0: fits.Describe
         curves = model.curves(final.solution.values)
         scorer = Scorer(model, m0.solution.values, final.solution.values)
         findings = replace(findings, final=fits.record(model, final, shared=False), curves=curves, scorer=scorer)
+    stage("Working out the consequences")
     if not findings.item_by_group.empty:
         findings = replace(findings, item_by_group=stakes.with_stakes(findings.item_by_group, decision, curves))
     if curves and decision.flagged_items.any():

@@ -13,6 +13,9 @@ from simmi.models.core.model import Model
 from simmi.models.core.solutions import Scan
 
 _ESTIMATES_SHARE = 1 / 100  # of a test's tolerance: estimates need a closer fit than a statistic does
+# Patterns x items x releases. Past this the closer fits would take longer than all the rest of the analysis. The scan's
+# own are within the root of its tolerance, which is a twenty-fifth of a standard error.
+_MOST_WORK_TO_REFIT = 4e9
 
 
 def labels(model: Model, factors: tuple[str, ...]) -> pd.DataFrame:
@@ -39,8 +42,7 @@ def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: Mappin
     table["reject"] = table["p_bh"] <= level
     if scan:
         table["loglik"] = np.where(np.isnan(scan.statistic), np.nan, scan.releases.loglik + model.loglik_offset)
-        tested = model.hypotheses()
-        closely_fitted = model.release(tested.extras, tested.bounds, _ESTIMATES_SHARE * model.tolerance).values
+        closely_fitted = _closely_fitted(model, scan)
         if model.data.is_survey:
             table = table.join(_survey_columns(model, scan, closely_fitted))
         estimates = _freed_estimates(model, scan, closely_fitted)
@@ -53,6 +55,14 @@ def scan_table(model: Model, factors: tuple[str, ...], level: float, fit: Mappin
         table["model_df"] = fit["df"] - scan.df
     table["note"] = pd.Series(_notes(model, scan), dtype=object)
     return table
+
+
+def _closely_fitted(model: Model, scan: Scan) -> np.ndarray:
+    """The releases' values, for their estimates."""
+    tested = model.hypotheses()
+    if isinstance(model, CategoricalModel) and model.patterns.answers.size * len(tested) > _MOST_WORK_TO_REFIT:
+        return scan.releases.values
+    return model.release(tested.extras, tested.bounds, _ESTIMATES_SHARE * model.tolerance).values
 
 
 def _notes(model: Model, scan: Scan | None) -> list[str | None]:

@@ -9,6 +9,7 @@ from simmi.analysis.examine import examine
 from simmi.analysis.findings import Findings
 from simmi.analysis.from_data import check_model, read_for_model, specification_for
 from simmi.api.options import check_level
+from simmi.api.patience import watched_job
 from simmi.api.shown import Shown
 from simmi.data.items.keyed import Key, key_file
 from simmi.data.missing import Codes
@@ -20,6 +21,7 @@ from simmi.errors import InputError, listing, option
 from simmi.files import FilePath, output_path, write_whole
 from simmi.methods.catalogue import Method, method_named
 from simmi.models.core import specification
+from simmi.models.core.job import Status, stage
 from simmi.models.core.specification import Specification
 from simmi.report.analysis import summary as shown
 from simmi.report.analysis.methods_paragraph import methods_paragraph
@@ -212,6 +214,8 @@ def analyze(
     report: FilePath | None = None,
     export: FilePath | None = None,
     scores: FilePath | None = None,
+    jobs: int | None = None,
+    quiet: bool = False,
 ) -> Analysis:
     """Test one data set for DIF: M0, every single release, a verdict, and whether it matters.
 
@@ -274,6 +278,10 @@ def analyze(
         A workbook (.xlsx), or a folder for CSV files, to write every table to.
     scores : path, optional
         A .csv or .xlsx file to write each person's trait score to.
+    jobs : int, optional
+        The most cores to use. The default is all. The results do not depend on it.
+    quiet : bool, default False
+        Show no progress. Otherwise it appears on standard error after two seconds.
 
     Returns
     -------
@@ -324,27 +332,37 @@ def analyze(
     _check_outputs(report, export, scores, inputs=[data, key_file(key)])
     check_model(model, link, guessing)
     factors = _parse_factors(factor)
-    reading = read_for_model(data, group, model, reading_options, item_sets=list(factors.values()))
-    with naming(data):
-        item_names = reading.responses.items
-        spec = replace(
-            specification_for(reading, model, link),
-            factors=_factor_structure(factors, item_names),
-            guessing=guessing,
-            testlets=_testlets(testlet, item_names),
+
+    def read_and_examine() -> Findings:
+        stage("Reading the data")
+        reading = read_for_model(data, group, model, reading_options, item_sets=list(factors.values()))
+        with naming(data):
+            item_names = reading.responses.items
+            spec = replace(
+                specification_for(reading, model, link),
+                factors=_factor_structure(factors, item_names),
+                guessing=guessing,
+                testlets=_testlets(testlet, item_names),
+            )
+            specification.check(spec)
+            chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
+            if reading.responses.is_survey:
+                chosen.require_survey_support(option("cluster" if weights is None else "weights"))
+            return examine(reading, spec, tuple(factors) or ("trait",), chosen)
+
+    with watched_job(jobs, quiet) as job:
+        findings = job.run(read_and_examine)
+        analysis = Analysis(
+            **{field.name: getattr(findings, field.name) for field in fields(findings)}, shows_scan=scan
         )
-        specification.check(spec)
-        chosen = _method(method, spec, level, _item_numbers(anchors, item_names, option("anchors")))
-        if reading.responses.is_survey:
-            chosen.require_survey_support(option("cluster" if weights is None else "weights"))
-        findings = examine(reading, spec, tuple(factors) or ("trait",), chosen)
-    analysis = Analysis(**{field.name: getattr(findings, field.name) for field in fields(findings)}, shows_scan=scan)
-    if report is not None:
-        analysis.report(report)
-    if export is not None:
-        analysis.export(export)
-    if scores is not None:
-        analysis.write_scores(scores)
+        # Files are written by this thread, so that Ctrl-C leaves none half made.
+        job.report(Status("Writing the results"))
+        if report is not None:
+            analysis.report(report)
+        if export is not None:
+            analysis.export(export)
+        if scores is not None:
+            analysis.write_scores(scores)
     return analysis
 
 

@@ -26,6 +26,7 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     advice = ""
+    command = None
     earlier = ON_COMMAND_LINE.set(True)
     try:
         parser = build_parser()
@@ -46,7 +47,10 @@ def main(arguments: list[str] | None = None) -> int:
         if isinstance(stop, Terminated):
             return _fail(f"stopped.{advice}", interrupts.TERMINATED)
         if stop or ctrl_c.was_pressed:
-            return _fail(f"stopped.{advice}", interrupts.INTERRUPTED)
+            status = _fail(f"stopped.{advice}", interrupts.INTERRUPTED)
+            if ctrl_c.in_charge and command == "analyze":
+                os._exit(status)  # its threads may be in compiled code, which an orderly exit would unload
+            return status
         if isinstance(error, InputError):
             return _fail(str(error), _BAD_INPUT)
         if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough

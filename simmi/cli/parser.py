@@ -13,7 +13,7 @@ _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _SHARED: dict[str, dict[str, Any]] = {
     "--cell": {"type": int, "metavar": "C", "help": "which cell of the grid, from 1"},
     "--force": {"action": "store_true", "help": "replace files in the folder that simmi did not write"},
-    "--jobs": {"type": int, "metavar": "N", "help": "worker processes (default: all cores)"},
+    "--jobs": {"type": int, "metavar": "N", "help": "cores to use (default: all)"},
     "--json": {"action": "store_true", "help": "print only JSON, unrounded"},
     "--level": {"type": float, "help": "default: 0.05"},
     "--method": {
@@ -24,6 +24,7 @@ _SHARED: dict[str, dict[str, Any]] = {
         ),
     },
     "--plot": {"metavar": "FILE", "help": "write a figure (.png, .pdf or .svg)"},
+    "--quiet": {"action": "store_true", "help": "show no progress"},
 }
 
 
@@ -84,8 +85,7 @@ def _run(parser: _Parser) -> None:
     add("--shard", metavar="I/N", help="do the I-th of N parts")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--dry-run", action="store_true", help="list the cells, with a measured estimate of time and disk")
-    add("--quiet", action="store_true", help="show no progress")
-    parser.add_shared("--jobs", "--force")
+    parser.add_shared("--quiet", "--jobs", "--force")
 
 
 def _report(parser: _Parser) -> None:
@@ -119,7 +119,7 @@ def _analyze(parser: _Parser) -> None:
     add("--export", metavar="FILE.xlsx|DIR", help="write every table, as a workbook or as CSV files")
     add("--scores", metavar="FILE", help="write a trait score for each row of the input (.csv or .xlsx)")
     add("--scan", action="store_true", help="also print the table of single releases")
-    parser.add_shared("--method", "--level", "--json")
+    parser.add_shared("--method", "--level", "--json", "--jobs", "--quiet")
     _add_items(parser)
     _add_reading(parser, group_is_required=True)
     _add_survey(parser)

@@ -6,17 +6,19 @@ none, would set an item's own standard error. So a binary item's variances are a
 each person's other answers.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from simmi.data.responses import MISSING
 from simmi.kernels.widened.person_scores import person_scores
 from simmi.kernels.widened.tables import EFFECT_WEIGHTS, NO_TESTLET, tabulate
+from simmi.models.baseline import booklets
 from simmi.models.baseline.baseline import Baseline, Nearby
 from simmi.models.baseline.dependence import PairVariances
 from simmi.models.baseline.origin import Origin
 from simmi.models.baseline.terms import Terms
+from simmi.models.core.job import in_parallel
 from simmi.models.diagnostics.effects import Curves
 
 if TYPE_CHECKING:
@@ -25,6 +27,13 @@ if TYPE_CHECKING:
 _PATTERNS_AT_A_TIME = 8192
 # In a small group, scores have longer tails than the normal. Its variances are raised by this over its size.
 _SMALL_GROUP = 8
+
+
+class _Shared(NamedTuple):
+    """What each run of a group's patterns adds to the sums over all groups."""
+
+    logliks: list[float]
+    pair_variances: list[np.ndarray]
 
 
 class CategoricalBaseline(Baseline):
@@ -43,31 +52,41 @@ class CategoricalBaseline(Baseline):
 
     def likelihood(self, values: np.ndarray, pairs: PairVariances | None = None) -> Nearby:
         """The people are also added to `pairs`, if it is given."""
-        layout = self.terms.layout
         loglik = 0.0
         gradient = np.zeros(values.shape)
         information = np.zeros(values.shape + values.shape[1:])
         expected_squares = np.zeros(values.shape)
         sizes = self.model.data.sizes
-        for group, people in enumerate(sizes.tolist()):
-            answers, counts = self.model.patterns.of_group(group)
-            if self.copies or self.has_unusable:
-                answers = np.where(self.model.usable[group], answers, np.int8(MISSING))
-                answers[:, list(self.copies)] = MISSING
-            tables = tabulate(values[group], layout, self.nodes[1:])
-            for start in range(0, len(counts), _PATTERNS_AT_A_TIME):
-                run = slice(start, start + _PATTERNS_AT_A_TIME)
+
+        def add_group(group: int) -> _Shared:
+            """It fills in the group's own rows of the arrays above."""
+            shared = _Shared([], [])
+            answers, counts, in_booklets = self._patterns_of(group)
+            tables = tabulate(values[group], self.terms.layout, self.nodes[1:])
+            run_length = booklets.PATTERNS_AT_A_TIME if in_booklets else _PATTERNS_AT_A_TIME
+            for start in range(0, len(counts), run_length):
+                run = slice(start, start + run_length)
                 part, scores = person_scores(
-                    answers[run], counts[run], layout, tables, self.nodes[0], expected_squares[group]
+                    answers[run], counts[run], self.terms.layout, tables, self.nodes[0], expected_squares[group]
                 )
                 roots = np.sqrt(counts[run])
-                loglik += part
+                shared.logliks.append(part)
                 gradient[group] += roots @ scores
-                information[group] += scores.T @ scores
+                if in_booklets:
+                    booklets.add_sparse_products(scores, information[group])
+                else:
+                    information[group] += scores.T @ scores
                 if pairs:
-                    pairs.add(scores, roots)
+                    shared.pair_variances.append(pairs.of_patterns(scores, roots))
             # Where the model does not fit, the scores have a mean, which is no part of their variance.
-            information[group] -= np.outer(gradient[group], gradient[group] / people)
+            information[group] -= np.outer(gradient[group], gradient[group] / sizes.item(group))
+            return shared
+
+        for shared in in_parallel(add_group, range(len(sizes))):
+            for part in shared.logliks:
+                loglik += part
+            if pairs:
+                pairs.variances = sum(shared.pair_variances, pairs.variances)
         if len(sizes) > 2:
             self._steady_shapes(information, sizes)
         if not self.model.family.is_binary:
@@ -77,6 +96,15 @@ class CategoricalBaseline(Baseline):
         variances = expected_squares * (everyone / (everyone - self.n_parameters))
         variances *= 1 + _SMALL_GROUP / sizes[:, None]
         return Nearby(values, loglik, gradient, information, variances)
+
+    def _patterns_of(self, group: int) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The answers that count, how many people gave them, and whether they are sorted into booklets."""
+        answers, counts = self.model.patterns.of_group(group)
+        if self.copies or self.has_unusable:
+            answers = np.where(self.model.usable[group], answers, np.int8(MISSING))
+            answers[:, list(self.copies)] = MISSING
+        order = booklets.booklet_order(answers)
+        return (answers, counts, False) if order is None else (answers[order], counts[order], True)
 
     def _steady_shapes(self, information: np.ndarray, sizes: np.ndarray) -> None:
         """The scores for a trait's shape come from its few outliers, and among many groups some have none.

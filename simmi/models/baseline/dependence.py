@@ -41,10 +41,10 @@ class PairVariances:
         firsts = self.model.table.threshold_items.searchsorted(np.arange(len(self.variances)))
         return np.add.reduceat(by_thresholds, firsts, axis)
 
-    def add(self, scores: np.ndarray, roots: np.ndarray) -> None:
-        """`scores` are each pattern's, times `roots`, the roots of the patterns' counts."""
+    def of_patterns(self, scores: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """What they add to `variances`. `scores` are each pattern's, times `roots`, the roots of their counts."""
         squares = self.by_item(scores, axis=1) ** 2 / roots[:, None]
-        self.variances += squares.T @ squares
+        return squares.T @ squares
 
 
 def pair_statistics(pairs: PairVariances, products: np.ndarray, observed: np.ndarray, signs: np.ndarray) -> np.ndarray:

@@ -117,6 +117,10 @@ class BinaryModel(CategoricalModel):
 
     # The likelihood.
 
+    @property
+    def node_radius(self) -> float:
+        return self.integration.radius
+
     def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
         return self.integration.curvature(values, quick)
 

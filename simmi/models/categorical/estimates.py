@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simmi.kernels.fitting.constraints import newton_step
+from simmi.models.core.job import in_parallel
 from simmi.models.core.orientation import directions
 from simmi.models.core.parameter_table import FIXED, ParameterTable
 from simmi.models.core.solutions import Curvature
@@ -60,13 +61,15 @@ def standard_errors(
     function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, slots: np.ndarray, covariance: np.ndarray
 ) -> np.ndarray:
     """By the delta method. NaN for a quantity that is fixed."""
-    # A quantity depends only on its own group's values and on the reference group's, which set the scale.
-    variances = []
-    for group in range(len(values)):
+
+    def variances_in(group: int) -> np.ndarray:
+        """A quantity depends only on its own group's values and on the reference group's, which set the scale."""
         pair = [0, group]
         used, pair_slots = np.unique(np.append(FIXED, slots[pair]), return_inverse=True)
         derivatives = jacobian(function, values[pair], pair_slots[1:].reshape(2, -1) - 1)
         derivatives = np.nan_to_num(derivatives[:, 1])
         of_used = covariance[np.ix_(used[1:], used[1:])]
-        variances.append((derivatives * np.tensordot(of_used, derivatives, 1)).sum(axis=0))
-    return np.sqrt(np.where(np.array(variances) > _NO_VARIANCE, variances, np.nan))
+        return (derivatives * np.tensordot(of_used, derivatives, 1)).sum(axis=0)
+
+    variances = np.array(list(in_parallel(variances_in, range(len(values)))))
+    return np.sqrt(np.where(variances > _NO_VARIANCE, variances, np.nan))

@@ -10,7 +10,6 @@ import numpy as np
 
 from simmi.data.responses import Patterns, Responses
 from simmi.kernels.categorical.binning import binned
-from simmi.kernels.categorical.information import observed_information
 from simmi.kernels.categorical.likelihood import BinaryProblem
 from simmi.kernels.categorical.patterns import collapse
 from simmi.kernels.categorical.pruning import with_fewer_tiles
@@ -18,6 +17,7 @@ from simmi.kernels.categorical.resolution import STEEPEST, STEP, demands, doubts
 from simmi.kernels.coding import RADIX_COMPLETE
 from simmi.kernels.vectors.simd import LANES
 from simmi.models.categorical.blocks import blocks_for
+from simmi.models.categorical.pieces import information_by_pieces
 from simmi.models.categorical.quadrature import (
     FINEST,
     MOST_GRID_FACTORS,
@@ -79,7 +79,7 @@ class Integration:
         self._rows, counts, self._origins, segments, answers = collapse(data.scores, data.bounds, self._blocks, radix)
         self.patterns = Patterns(answers, data.weighted(counts), segments)
         self._digits = digits_for(self._people)
-        self._radius = usual_radius(min(spec.n_factors, MOST_GRID_FACTORS), self._people)
+        self.radius = usual_radius(min(spec.n_factors, MOST_GRID_FACTORS), self._people)
 
     def demand(self, values: np.ndarray) -> Demand:
         needs = demands(values[None], values, self.spec.n_items, self.spec.n_factors, self.probit, self._digits)
@@ -128,7 +128,7 @@ class Integration:
     def rough(self, values: np.ndarray) -> BinaryProblem:
         """A cheap problem for getting near a maximum."""
         step, steepest = self.demand(values)
-        rule = rule_for(self.spec.n_factors, _ROUGH_COARSENING * step, _ROUGH_RADIUS * self._radius)
+        rule = rule_for(self.spec.n_factors, _ROUGH_COARSENING * step, _ROUGH_RADIUS * self.radius)
         problem = self.on(rule, steepest)
         if len(rule.nodes) > _ROUGH_TILES and self._bins_pay(rule):
             problem, _ = self._binned(problem, values, rule, _ROUGH_COARSENING * _BIN_WIDTH, math.inf)
@@ -137,7 +137,7 @@ class Integration:
     def everywhere(self, values: np.ndarray) -> BinaryProblem:
         """A problem that serves any values about as steep as these."""
         step, steepest = self.demand(values)
-        return self.on(rule_for(self.spec.n_factors, step, self._radius), steepest)
+        return self.on(rule_for(self.spec.n_factors, step, self.radius), steepest)
 
     def pruned(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem:
         """On a grid of several factors, without the tiles that are far from each pattern's posterior."""
@@ -152,17 +152,17 @@ class Integration:
         step, steepest = self.demand(values)
         answers, counts, _ = self.patterns
         while True:
-            rule = rule_for(self.spec.n_factors, step, self._radius)
+            rule = rule_for(self.spec.n_factors, step, self.radius)
             problem = self.on(rule, steepest)
             binned_outside = 0.0
             if quick and self._bins_pay(rule):
                 allowed_error = _LOGLIK_ALLOWANCE / len(counts)
                 problem, binned_outside = self._binned(problem, values, rule, _BIN_WIDTH, allowed_error)
-            loglik, gradient, information, outside = observed_information(problem, answers, values, rule.beyond)
+            loglik, gradient, information, outside = information_by_pieces(problem, answers, values, rule.beyond)
             is_too_narrow = max(outside, binned_outside) > MOST_OUTSIDE
-            if not is_too_narrow or self._radius > WIDEST:
+            if not is_too_narrow or self.radius > WIDEST:
                 return Curvature(problem, values, loglik, gradient, information)
-            self._radius *= WIDENING
+            self.radius *= WIDENING
 
     def doubts(
         self, problem: BinaryProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
@@ -177,5 +177,5 @@ class Integration:
         if self.spec.n_factors > MOST_GRID_FACTORS:
             return self.on(sobol_rule(self.spec.n_factors, scramble=1), steepest)
         if problem.step > _DOUBTFULLY_COARSE * step:
-            return self.on(rule_for(self.spec.n_factors, _OTHER_STEP * problem.step, self._radius), steepest)
+            return self.on(rule_for(self.spec.n_factors, _OTHER_STEP * problem.step, self.radius), steepest)
         return None

@@ -38,6 +38,10 @@ class OrderedModel(CategoricalModel):
         )
         return fitted[0]
 
+    @property
+    def node_radius(self) -> float:
+        return self.integration.radius
+
     def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
         """It is always exact."""
         return self.integration.curvature(values)

@@ -42,7 +42,7 @@ class OrderedIntegration:
         self._rows, counts, _, segments, answers = collapse_by_item(data.scores, data.bounds, self._blocks, radices)
         self.patterns = Patterns(answers, data.weighted(counts), segments)
         self._digits = digits_for(n_people)
-        self._radius = usual_radius(1, n_people)
+        self.radius = usual_radius(1, n_people)
 
     def demand(self, values: np.ndarray) -> tuple[float, float]:
         """The step that these values need, and their steepest slope."""
@@ -57,12 +57,12 @@ class OrderedIntegration:
     def everywhere(self, values: np.ndarray) -> OrderedProblem:
         """A problem that serves any values about as steep as these."""
         step, steepest = self.demand(values)
-        return self.on(rule_for(1, step, self._radius), steepest)
+        return self.on(rule_for(1, step, self.radius), steepest)
 
     def rough(self, values: np.ndarray) -> OrderedProblem:
         """A cheap problem for getting near a maximum."""
         step, steepest = self.demand(values)
-        return self.on(rule_for(1, _ROUGH_COARSENING * step, _ROUGH_RADIUS * self._radius), steepest)
+        return self.on(rule_for(1, _ROUGH_COARSENING * step, _ROUGH_RADIUS * self.radius), steepest)
 
     def rough_information(self, values: np.ndarray, answered: np.ndarray) -> np.ndarray:
         one_tile = rule_for(1, 2 * _GUIDE_RADIUS / (LANES - 0.5), _GUIDE_RADIUS).nodes
@@ -80,11 +80,11 @@ class OrderedIntegration:
         """A grid that proves too narrow is widened, for good."""
         step, steepest = self.demand(values)
         while True:
-            rule = rule_for(1, step, self._radius)
+            rule = rule_for(1, step, self.radius)
             near, outside = self._curvature_on(self.on(rule, steepest), rule.beyond, values)
-            if not outside > MOST_OUTSIDE or self._radius > WIDEST:
+            if not outside > MOST_OUTSIDE or self.radius > WIDEST:
                 return near
-            self._radius *= WIDENING
+            self.radius *= WIDENING
 
     def _curvature_on(self, problem: OrderedProblem, beyond: np.ndarray, values: np.ndarray) -> tuple[Curvature, float]:
         """Also the people expected past the grid's edge."""

@@ -16,6 +16,7 @@ from simmi.kernels.fitting.constraints import newton_step
 from simmi.kernels.fitting.optimiser import CONVERGED, maximise
 from simmi.models.baseline.baseline import Baseline, PlainBaseline
 from simmi.models.core.hypotheses import NO_EXTRAS, Hypotheses
+from simmi.models.core.job import in_parallel, in_turn, is_in_job
 from simmi.models.core.orientation import direction, signs_to_follow
 from simmi.models.core.parameter_table import ParameterTable
 from simmi.models.core.solutions import UNCONVERGED, Curvature, Releases, Scan, Solution, TraitScores
@@ -33,6 +34,7 @@ ACCEPT = SERVED
 REFIT = NEEDS_OWN_NODES
 SOLVE = NEEDS_CAREFUL_FIT
 
+_RELEASES_IN_A_BATCH = 8  # each batch costs a third of a release more, to set up
 _MOST_REFITS = 3
 _MOST_CLIMBS = 20  # in one `solve`
 _QUICK_CLIMBS = 2  # M0 is usually confirmed within these, which may use a quick curvature
@@ -140,6 +142,11 @@ class Model(ABC):
     @property
     def loglik_offset(self) -> float:
         """What to add to a log-likelihood to put it in the data's own units."""
+        return 0.0
+
+    @property
+    def node_radius(self) -> float:
+        """How far the nodes reach, where there are any. A careful fit may widen them for all later fits."""
         return 0.0
 
     def baseline(self) -> Baseline:
@@ -315,18 +322,27 @@ class Model(ABC):
 
     def release(self, extras: np.ndarray, bounds: np.ndarray, tolerance: float | None = None) -> Releases:
         """Maximum-likelihood fits of M0 plus each run of `extras`, which `bounds` divide."""
-        fitted, loglik, needs = self._quick_fits(
-            self._release_problem, self.m0.nearby.values, extras, bounds, tolerance or self.tolerance
-        )
+        fitted, loglik, needs = self._quick_releases(extras, bounds, tolerance or self.tolerance)
         if self.thin_link:
             needs[[self._frees_thin_link(extras[start:stop]) for start, stop in pairwise(bounds)]] = SOLVE
-        trouble = {}
-        for model in needs.nonzero()[0].tolist():
+        trouble: dict[int, str] = {}
+        unfinished = needs.nonzero()[0].tolist()
+        if not unfinished:
+            return Releases(fitted, loglik, trouble)
+
+        def refitted(model: int) -> tuple[np.ndarray, float, int]:
+            return self._refits(fitted[model], extras[bounds[model] : bounds[model + 1]])
+
+        # Refits can share the cores. They are done ahead, and stand unless a careful fit widens the nodes meanwhile.
+        ahead = [model for model in unfinished if needs[model] == REFIT] if is_in_job() else []
+        refits = dict(zip(ahead, in_parallel(refitted, ahead, "Refining releases"), strict=True))
+        radius = self.node_radius
+        for model in in_turn(unfinished, "Confirming releases"):
             freed = extras[bounds[model] : bounds[model + 1]]
             need = needs[model]
-            for _ in range(_MOST_REFITS):
-                if need == REFIT:
-                    fitted[model], loglik[model], need = self._refit(fitted[model], freed)
+            if need == REFIT:
+                is_done = model in refits and self.node_radius == radius
+                fitted[model], loglik[model], need = refits[model] if is_done else refitted(model)
             if need != ACCEPT:
                 solution = self._highest(fitted[model], freed)
                 fitted[model] = solution.values
@@ -339,6 +355,25 @@ class Model(ABC):
     def _release_problem(self) -> Any:
         return self._narrowed(self.m0.nearby.problem, self.m0.nearby.values)
 
+    def _quick_releases(
+        self, extras: np.ndarray, bounds: np.ndarray, tolerance: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`_quick_fits` from M0. Each is independent of the others, so a job's cores share them in batches."""
+        problem = self._release_problem
+        start = self.m0.nearby.values
+        n_models = len(bounds) - 1
+        if n_models <= _RELEASES_IN_A_BATCH or not is_in_job():
+            return self._quick_fits(problem, start, extras, bounds, tolerance)
+
+        def fit(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """`batch` is a run of `bounds`."""
+            return self._quick_fits(problem, start, extras[batch[0] : batch[-1]], batch - batch[0], tolerance)
+
+        first = fit(bounds[:2])  # alone, since it may fill caches that the others read
+        batches = [bounds[at : at + _RELEASES_IN_A_BATCH + 1] for at in range(1, n_models, _RELEASES_IN_A_BATCH)]
+        fitted, loglik, needs = map(np.concatenate, zip(first, *in_parallel(fit, batches, "Fitting releases")))
+        return fitted, loglik, needs
+
     def _quick_fits(
         self, problem: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -349,12 +384,16 @@ class Model(ABC):
         )
         return fitted, loglik, self._needs(problem, fitted, statuses, start)
 
-    def _refit(self, values: np.ndarray, extras: np.ndarray) -> tuple[np.ndarray, float, int]:
-        """One quick fit again, on a problem made around where it ended."""
-        problem = self._narrowed(self._problem_for(values), values)
+    def _refits(self, values: np.ndarray, extras: np.ndarray) -> tuple[np.ndarray, float, int]:
+        """One quick fit again, on a problem made around where it ended, until that serves or it has had its turns."""
         bounds = np.array([0, len(extras)])
-        fitted, loglik, needs = self._quick_fits(problem, values, extras, bounds, _REFIT_SHARE * self.tolerance)
-        return fitted[0], loglik[0], needs[0]
+        for _ in range(_MOST_REFITS):
+            problem = self._narrowed(self._problem_for(values), values)
+            fitted, loglik, needs = self._quick_fits(problem, values, extras, bounds, _REFIT_SHARE * self.tolerance)
+            values = fitted[0]
+            if needs[0] != REFIT:
+                break
+        return values, loglik[0], needs[0]
 
     def partial(self, released: Sequence[int], per_item: bool = False) -> Solution:
         """The partial-invariance model that frees the given hypotheses."""

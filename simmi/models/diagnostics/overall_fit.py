@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, xlogy
 
 from simmi.data.responses import MISSING, MOST_FACTORS
@@ -13,8 +13,9 @@ from simmi.errors import NoSolution
 from simmi.models.categorical.estimates import jacobian
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.quadrature import rule_for
+from simmi.models.core.job import in_parallel
 from simmi.models.diagnostics.fit_indices import chi_square_fit
-from simmi.models.diagnostics.gram import gram
+from simmi.models.diagnostics.gram import fit_in_memory, gram
 
 _MOST_G2_CELLS = 2**20
 _FEWEST_PER_CELL = 5  # people, on average, for G² to be about chi-square
@@ -103,18 +104,25 @@ def m2(model: CategoricalModel) -> dict[str, float]:
     weights, nodes = rule_for(n_axes, min(_LONGEST_STEP, _STEP_IN_LOGITS / steepest), _RADIUS).flattened()
     features = _Features.of(model)
 
-    form = np.zeros((1 + model.n_parameters, 1 + model.n_parameters))  # [e D]' W [e D]
-    n_margins = 0
-    for group in range(len(model.data.groups)):
+    def form_of(group: int) -> tuple[np.ndarray, int]:
+        """Its [e D]' W [e D], and its number of margins."""
         margins = _observed_margins(*model.patterns.of_group(group), model.usable[group], features)
         implied = _Implied(model, features, margins, coefficients[group], nodes, weights)
         derivatives = np.tensordot(implied.derivatives(), by_parameter[:, group], ([1, 2], [1, 2]))
         columns = np.column_stack([margins.observed - implied.expected, derivatives])
         try:
-            form += columns.T @ cho_solve(cho_factor(implied.covariance(), overwrite_a=True), columns)
+            root = np.linalg.cholesky(implied.covariance())  # NumPy's lets other threads run meanwhile
         except np.linalg.LinAlgError:
             raise NoSolution("the margins' covariance matrix is singular") from None
-        n_margins += len(columns)
+        whitened = solve_triangular(root, columns, lower=True)
+        return whitened.T @ whitened, len(columns)
+
+    form = np.zeros((1 + model.n_parameters, 1 + model.n_parameters))
+    n_margins = 0
+    groups = range(len(model.data.groups))
+    for group_form, group_margins in in_parallel(form_of, groups, "Testing the fit by M2", fit_in_memory(most_margins)):
+        form += group_form
+        n_margins += group_margins
     statistic = form[0, 0] - form[0, 1:] @ np.linalg.lstsq(form[1:, 1:], form[0, 1:])[0]
     return chi_square_fit(max(float(statistic), 0.0), n_margins - model.n_parameters, model.data.sizes.mean())
 

@@ -3,6 +3,7 @@
 The test is the scaled and shifted one (Asparouhov and Muthén, 2010) that Mplus calls WLSMV.
 """
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ MOST_ITEMS = 100  # the correlations' covariance matrix grows as the fourth powe
 _COMPONENT_TO_FACTOR = 0.85  # a principal component's loadings overstate a factor's
 _STARTING_CORRELATION = 0.3
 _RUNAWAY = 10  # loadings and correlations lie within 1, so a fit that ends beyond this has no minimum
+
+_MINPACK = threading.Lock()  # not every version of SciPy lets two threads into it
 
 
 class _Factors(NamedTuple):
@@ -139,7 +142,8 @@ class _Problem:
         """By Levenberg-Marquardt."""
         from scipy.optimize import least_squares
 
-        result = least_squares(self.residuals, self.start(), self.jacobian, method="lm", xtol=1e-12, ftol=1e-13)
+        with _MINPACK:
+            result = least_squares(self.residuals, self.start(), self.jacobian, method="lm", xtol=1e-12, ftol=1e-13)
         if not result.success or np.abs(result.x).max() > _RUNAWAY:
             raise NoSolution("it did not converge")
         return _Fit(self.unpack(result.x), result.fun, self.jacobian(result.x))

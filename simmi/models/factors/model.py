@@ -80,6 +80,10 @@ class FactorModel(CategoricalModel):
 
     # The likelihood.
 
+    @property
+    def node_radius(self) -> float:
+        return self._setting.radius(1)
+
     def curvature(self, values: np.ndarray, quick: bool = False) -> Curvature:
         point = self._wide_enough(values)
         folded_information = point.folded_information(quick)
