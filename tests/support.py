@@ -63,7 +63,9 @@ def refusal(capsys, *arguments):
     """The message of a command that must exit with status 2."""
     assert main(list(map(str, arguments))) == 2
     printed = capsys.readouterr()
-    lines = [line for line in printed.err.splitlines() if not line.startswith("Compiling")]
+    lines = [
+        line for line in printed.err.splitlines() if not line.startswith("Compiling") and not line.endswith(" gone")
+    ]
     assert printed.out == "" and len(lines) == 1
     return lines[0]
 
