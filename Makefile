@@ -25,7 +25,7 @@ findings: $(VENV)/.core ## rewrite results/README.md from the summaries
 	$(BIN)/python results/findings.py
 
 test: $(VENV)/.with-test ## run the tests
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 verify: $(VENV)/.with-test ## run the statistical checks (minutes)
 	$(BIN)/pytest -q -s -m verify $(ARGS)

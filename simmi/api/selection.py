@@ -20,8 +20,8 @@ from simmi.errors import InputError, option
 from simmi.files import FilePath
 from simmi.models.diagnostics.effects import Curves
 from simmi.prediction.accuracy import DEFAULT_RATIOS, Accuracy, accuracy, check_cuts, reweighted
-from simmi.prediction.selection import SelectionModel
 from simmi.prediction.selection_file import read_selection_model
+from simmi.prediction.selection_model import SelectionModel
 from simmi.report.common.document import Block
 from simmi.report.selection import summary as shown
 

@@ -8,7 +8,7 @@ import numpy as np
 from simmi.planning.design import MEASURES, Design
 from simmi.planning.large_sample import Rates
 from simmi.simulation.outcomes.metrics import Tally
-from simmi.simulation.running.plan import pieces
+from simmi.simulation.running.cost import pieces
 from simmi.simulation.running.replicate import Task, replicate
 from simmi.simulation.running.workers import Map
 from simmi.simulation.scenarios.scenario import Cell

@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from simmi.errors import InputError
 from simmi.prediction.scores import Cut, mixture_cut, score_of
-from simmi.prediction.selection_model import SelectionModel as SelectionModel
+from simmi.prediction.selection_model import SelectionModel
 
 CUT_COLUMNS = ("ratio", "cut_z", "cut_w", "share_at_cut")  # the same for every group
 QUADRANTS = ("true_positive", "false_positive", "false_negative", "true_negative")

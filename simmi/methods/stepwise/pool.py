@@ -9,6 +9,9 @@ from simmi.methods.stepwise.group import GroupPosterior
 _BELIEF_IN_GROUPS = 4  # the first belief that a group has bias counts for as much as this many other groups
 _BASE_SUSPICION = 0.3  # an item's odds grow with this plus the number of other groups that it is biased in
 _LEAST_RATIO = 1e-6  # no one group counts against a background by more than this
+# Among so few items, two or three biased ones look like a background, which would hide even the largest.
+_FEW_MEMBERS = 5
+_RARITY_AMONG_FEW = 20
 # Until the groups have agreed on which items are biased, their biases would pass for a shared background.
 SWEEPS_BEFORE_BACKGROUND = 3
 
@@ -27,8 +30,9 @@ class Pool:
     def prior(self, family: Family, group: int) -> Prior:
         beliefs = family.beliefs
         some_bias = 1 - beliefs.none ** (1 / self.n_groups / self.n_factors)
-        shares = np.array(beliefs.background_shares) / self.n_factors
-        shares[0] += 1 - 1 / self.n_factors  # that of no background
+        rarity = self.n_factors * (_RARITY_AMONG_FEW if len(family.members) <= _FEW_MEMBERS else 1)
+        shares = np.array(beliefs.background_shares) / rarity
+        shares[0] += 1 - 1 / rarity  # that of no background
         suspicions = np.ones(len(family.members))
         others = [other for other in self.some_bias.get(family.number, ()) if other != group]
         if others:

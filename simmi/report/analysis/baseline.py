@@ -64,7 +64,7 @@ def _in_words(allowance: Allowance, briefly: bool) -> str:
     if briefly and not _is_short(allowance.names):
         names = count_of(len(allowance.names), "group" if is_in_groups else "item")
     if is_in_groups:
-        return f"a trait that is not normal in {names}"
+        return f"a non-normal (not bell-shaped) spread of the trait in {names}"
     if allowance.kind == "dependence":
         return f"that {names} hang together (SD {allowance.size:.2f} logits)"
     return f"{allowance.kind}{f' on {names}' if names else ''} (a chance of about {allowance.size:.2f})"

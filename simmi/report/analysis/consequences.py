@@ -50,12 +50,16 @@ def _judgement(share: float) -> str:
 
 def _by_selection(selection: pd.DataFrame) -> str:
     selected = selection.pivot(index="group", columns="test", values="selected")
-    changes = (selected["as fitted"] - selected["bias removed"]).abs()
-    group = changes.idxmax()
-    return (
-        f"{_judgement(changes[group])} If the top {SELECTION_RATIO:.0%} on the total score were chosen, "
+    changes = selected["as fitted"] - selected["bias removed"]
+    group = changes.abs().idxmax()
+    loser = changes.idxmin()
+    has_other_loser = loser != group and len(changes) > 2 and changes[loser] <= -_NOTICEABLE
+    return sentences(
+        _judgement(abs(changes[group])),
+        f"If the top {SELECTION_RATIO:.0%} on the total score were chosen, "
         f"{selected.at[group, 'as fitted']:.1%} of group {group} would be, "
-        f"against {selected.at[group, 'bias removed']:.1%} without the bias."
+        f"against {selected.at[group, 'bias removed']:.1%} without the bias.",
+        f"Group {loser} loses most: {-100 * changes[loser]:.0f} in 100." if has_other_loser else "",
     )
 
 
@@ -66,12 +70,13 @@ def _by_shift_of_means(findings: Findings) -> str:
     return (
         f"{_judgement(row['share_moved'])} Ignoring the bias {'raises' if shift > 0 else 'lowers'} the scores of group "
         f"{_named(findings, row)} by {abs(shift):.2f} standard deviations, which carries up to "
-        f"{row['share_moved']:.1%} of that group across a cut-off."
+        f"{row['share_moved']:.1%} of that group across a cut-off. "
+        "That counts every item's likely bias, flagged or not."
     )
 
 
 def _named(findings: Findings, row: pd.Series) -> str:
-    return f"{row['group']} on {row['factor']}" if len(findings.factors) > 1 else row["group"]
+    return f"{row['group']} on factor {row['factor']}" if len(findings.factors) > 1 else row["group"]
 
 
 def gap(findings: Findings) -> list[Block]:

@@ -24,7 +24,16 @@ def verdict(findings: Findings) -> str:
     if is_undecided(findings):
         named = in_words(candidates(findings)["item"].tolist(), _MOST_CANDIDATES_NAMED)
         return f"Verdict: there is DIF, but the data cannot tell where, so no item is flagged. It may be in {named}."
-    return sentences("Verdict: no item is flagged for DIF.", _background(findings))
+    return sentences("Verdict: no item is flagged for DIF.", _inconclusive(findings), _background(findings))
+
+
+def _inconclusive(findings: Findings) -> str:
+    """With too few people, no flag is not a pass."""
+    summary = findings.item_summary
+    n_open = 0 if summary.empty else int(summary["could_be_large"].sum())
+    if 2 * n_open <= len(summary):
+        return ""
+    return f"That is inconclusive: the data cannot rule out a large bias in {n_open} of {len(summary)} items."
 
 
 def has_many_groups(findings: Findings) -> bool:
@@ -70,7 +79,7 @@ def _sizes(findings: Findings) -> str:
     if not clauses:
         return ""
     if n_named > _MOST_NAMED and flagged["size"].nunique() == 1:
-        clauses = [f"{_SIZE_WORDS[flagged['size'].iloc[0]]} in all of them"]
+        clauses = [f"{_SIZE_WORDS[flagged['size'].iloc[0]]} in each of those items"]
     return f"{'At its worst it' if has_many_groups(findings) else 'It'} is {'; '.join(clauses)}."
 
 

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from simmi.report.common.figures import rendered
 from simmi.report.study import overviews
 from simmi.report.study.curves import PANELS_A_PAGE, curves, facets
+from simmi.report.study.heat_map import heat_map
+from simmi.report.study.nested_loop import nested_loop
 from simmi.report.study.summary import StudyTables, measure_name
 from simmi.simulation.outcomes.diagnostics import Diagnostics
 
@@ -83,7 +85,7 @@ def _pages_of_curves(study: StudyTables, column: str) -> Iterator[Exhibit]:
 
 def _overviews(study: StudyTables, column: str) -> Iterator[Exhibit]:
     name = _file_name(column)
-    yield Exhibit(f"{name}-heat-map", f"{_title(column)} in every cell.", partial(overviews.heat_map, study, column))
+    yield Exhibit(f"{name}-heat-map", f"{_title(column)} in every cell.", partial(heat_map, study, column))
     if len(study.varied) >= _FEWEST_NESTED_KEYS:
         caption = f"{_title(column)} in every cell; the steps beneath say which."
-        yield Exhibit(f"{name}-nested-loop", caption, partial(overviews.nested_loop, study, column))
+        yield Exhibit(f"{name}-nested-loop", caption, partial(nested_loop, study, column))

@@ -9,8 +9,6 @@ from matplotlib.figure import Figure
 
 from simmi.report.common.figures import GUIDE, legend, line_style, panels, whole_numbers_on_x
 from simmi.report.study.curves import PANELS_A_PAGE, method_legend, method_offset, panel_title
-from simmi.report.study.heat_map import heat_map as heat_map
-from simmi.report.study.nested_loop import nested_loop as nested_loop
 from simmi.report.study.summary import StudyTables
 from simmi.simulation.outcomes.diagnostics import P_EDGES, Diagnostics
 
