@@ -62,8 +62,8 @@ def _candidates(model: "Model") -> list[int]:
     """
     scan = model.scan()
     tested = model.hypotheses()
-    thresholds = []
-    loadings = []
+    thresholds: list[int] = []
+    loadings: list[int] = []
     far_items = set()
     for hypothesis in (scan.p < _SURE).nonzero()[0].tolist():
         freed = scan.releases.values[hypothesis].take(_positions(model, hypothesis), axis=1)
