@@ -2,6 +2,7 @@
 
 import _thread
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ import simmi
 from simmi.api import patience
 from simmi.data.responses import MISSING
 from simmi.models.baseline import booklets
-from simmi.models.categorical import pieces
+from simmi.models.categorical import blank_blocks, pieces
 from simmi.models.core import job
 from simmi.models.core.job import Job, Status, in_parallel
+from simmi.models.fitting import model_for
 from simmi.report.common import progress
 
 PATIENCE = 60  # seconds; only a broken test waits so long
@@ -113,6 +115,20 @@ def test_sorting_into_booklets_changes_no_evidence(monkeypatch):
     monkeypatch.setattr(booklets, "PATTERNS_AT_A_TIME", 50)
     in_booklets = simmi.analyze(data, group="group", quiet=True)
     np.testing.assert_allclose(in_booklets.tests["evidence"], unsorted.tests["evidence"], atol=1e-8)
+
+
+def test_passing_over_blank_blocks_changes_no_bit(monkeypatch):
+    complete = model_of(test={"items": 40}, sample={"n": 600})
+    booklet = np.arange(complete.data.scores.shape[1]) % 4
+    quarter = np.arange(40)[:, None] // 10
+    is_given = (quarter == booklet) | (quarter == (booklet + 1) % 4)
+    data = replace(complete.data, scores=np.where(is_given, complete.data.scores, np.int8(MISSING)))
+    with_all = model_for(data, complete.spec).scan().releases
+    monkeypatch.setattr(blank_blocks, "_FEWEST_ENTRIES", 0)
+    model = model_for(data, complete.spec)
+    assert model._release_problem.rows.shape[1] < model.m0.nearby.problem.rows.shape[1]
+    np.testing.assert_array_equal(model.scan().releases.values, with_all.values)
+    np.testing.assert_array_equal(model.scan().releases.loglik, with_all.loglik)
 
 
 def test_booklets_come_together():

@@ -16,6 +16,7 @@ from simmi.kernels.categorical.pruning import with_fewer_tiles
 from simmi.kernels.categorical.resolution import STEEPEST, STEP, demands, doubts
 from simmi.kernels.coding import RADIX_COMPLETE
 from simmi.kernels.vectors.simd import LANES
+from simmi.models.categorical.blank_blocks import without_blank_blocks
 from simmi.models.categorical.blocks import blocks_for
 from simmi.models.categorical.pieces import information_by_pieces
 from simmi.models.categorical.quadrature import (
@@ -140,8 +141,10 @@ class Integration:
         return self.on(rule_for(self.spec.n_factors, step, self.radius), steepest)
 
     def pruned(self, problem: BinaryProblem, values: np.ndarray) -> BinaryProblem:
-        """On a grid of several factors, without the tiles that are far from each pattern's posterior."""
-        if not 1 < self.spec.n_factors <= MOST_GRID_FACTORS:
+        """Without each pattern's blank blocks; or, on a grid of several factors, the tiles far from its posterior."""
+        if self.spec.n_factors == 1:
+            return without_blank_blocks(problem)
+        if self.spec.n_factors > MOST_GRID_FACTORS:
             return problem
         negligible = _LOGLIK_ALLOWANCE / self._people / len(problem.nodes)
         rows, counts, origins, spans, tiles = with_fewer_tiles(problem, values, negligible)
