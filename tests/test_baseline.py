@@ -109,3 +109,17 @@ def test_an_item_constant_in_one_group_leaves_the_fdr_as_it_is(threshold):
         assert flagged[4]
         false_shares.append(1 - 1 / flagged.sum())
     assert np.mean(false_shares) <= 0.05
+
+
+@pytest.mark.parametrize("replication", [83, 123, 469, 637])
+def test_a_biased_threshold_in_a_small_group_does_not_convict_its_loading(replication):
+    """In the first three, the item's observed information is nearly singular."""
+    design = {
+        "seed": 12,
+        "test": {"items": 8, "loadings": {"lognormal": [0.2, 0.3]}, "thresholds": {"normal": [0.0, 1.0]}},
+        "sample": {"n": [1500, 300], "means": [0.0, 0.6], "variances": [1.0, 0.8]},
+        "dif": {"count": 1, "placement": "random", "direction": "same", "threshold": -0.8, "loading": 0.0},
+    }
+    model = model_of(replication, **design)
+    assert model.scan().statistic[:8].max() > 7
+    assert stepwise.weigh(model).evidence[8:].max() < 0.99

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simmi.methods.stepwise.arrangement import Arrangement, arrangement_of
-from simmi.methods.stepwise.group import GroupPosterior, measure, weigh_group
+from simmi.methods.stepwise.group import GroupPosterior, Measured, measure, weigh_group
 from simmi.methods.stepwise.pool import SWEEPS_BEFORE_BACKGROUND, Pool
 from simmi.methods.stepwise.quadratic import Quadratic
 from simmi.models.baseline.baseline import Baseline
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_SWEEPS = 6
 _LONGEST_STEP = 2.0
+_SURE_STEP = 4.0  # in standard errors; a long step that is shorter than this is only noise
 # A change of z standard errors and d logits in one bias disturbs the other items by about z (_SPILL + d) / items.
 _SPILL = 0.3
 _SETTLED = 0.35  # the disturbance that needs no further sweep
@@ -63,6 +64,8 @@ def sweep(baseline: Baseline) -> Swept:
             )
             if design_effects:
                 measured = measured._replace(covariance=design_effects.inflated(group, measured.covariance))
+            if baseline.steadier and _overshoots(measured, biases[group]):
+                return sweep(baseline.steadier)
             priors = {family: pool.prior(family, group) for family in arrangement.families[group]}
             posteriors[group] = weigh_group(arrangement, measured, priors)
             if are_several:
@@ -117,6 +120,14 @@ def _starting_information(baseline: Baseline, quadratic: Quadratic, group: int) 
             shown = origin.statistics[hypothesis] / (shifts @ shifts)
             information[item, place, place] = max(information[item, place, place], shown)
     return information
+
+
+def _overshoots(measured: Measured, bias: np.ndarray) -> bool:
+    """The observed information of a biased item can be nearly singular, and a step by it then runs far astray."""
+    steps = np.abs(measured.differences * measured.signs - bias)
+    is_long = steps > _LONGEST_STEP
+    variances = measured.covariance.diagonal(axis1=1, axis2=2)
+    return bool((steps[is_long] ** 2 > _SURE_STEP**2 * variances[is_long]).any())
 
 
 def _disturbance(change: np.ndarray, covariance: np.ndarray) -> float:

@@ -61,6 +61,7 @@ class Baseline(ABC):
     slots: np.ndarray  # (groups, positions): the ties
     start: Nearby  # near its maximum, with no bias but the origin's
     is_widened = False  # whether it estimates departures from M0
+    steadier: "Baseline | None" = None  # one to turn to, if steps by this one's information overshoot
     unchecked = ""  # why such departures could not be allowed for
 
     def __init__(self, model: "Model", origin: Origin | None = None) -> None:

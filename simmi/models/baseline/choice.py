@@ -109,10 +109,12 @@ def _keying_signs(model: "CategoricalModel", values: np.ndarray) -> np.ndarray:
 
 def _unwidened(plain: CategoricalBaseline, unchecked: str = "") -> Baseline:
     """M0 with its observed information where that is steady, since it is less noisy than the squared scores."""
-    if _observed_is_steady(plain):
-        return PlainBaseline(plain.model, unchecked, plain.origin)
     plain.unchecked = unchecked
-    return plain
+    if not _observed_is_steady(plain):
+        return plain
+    observed = PlainBaseline(plain.model, unchecked, plain.origin)
+    observed.steadier = plain
+    return observed
 
 
 def _observed_is_steady(plain: CategoricalBaseline) -> bool:

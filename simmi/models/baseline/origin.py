@@ -58,7 +58,8 @@ def origin_of(model: "Model") -> Origin:
 def _candidates(model: "Model") -> list[int]:
     """The hypotheses whose release is highly significant and grossly large.
 
-    A loading means little in a group where nearly everyone gives one answer, so it yields to a far threshold.
+    A loading means little in a group where nearly everyone gives one answer, so it yields to a far threshold;
+    and to one that explains more.
     """
     scan = model.scan()
     tested = model.hypotheses()
@@ -75,7 +76,12 @@ def _candidates(model: "Model") -> list[int]:
             (loadings if is_loading else thresholds).append(hypothesis)
         if not is_loading and np.abs(shifts).max() > _FAR_OUT:
             far_items.add(tested.item[hypothesis])
-    return thresholds + [hypothesis for hypothesis in loadings if tested.item[hypothesis] not in far_items]
+    return thresholds + [
+        hypothesis
+        for hypothesis in loadings
+        if tested.item[hypothesis] not in far_items
+        and scan.statistic[hypothesis] > scan.statistic[tested.of_threshold(tested.item[hypothesis])]
+    ]
 
 
 def _most_freed(model: "Model") -> int:
