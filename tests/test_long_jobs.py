@@ -1,6 +1,7 @@
 """Cores, progress and Ctrl-C in `analyze`, and the shortcuts for large data."""
 
 import _thread
+import signal
 import threading
 from dataclasses import replace
 
@@ -50,7 +51,15 @@ def test_an_error_in_a_piece_reaches_the_caller():
         on_three_cores(lambda: list(in_parallel(lambda number: 1 / number, [2, 1, 0, 3])))
 
 
-def test_ctrl_c_waits_for_no_piece_and_the_rest_are_never_begun():
+@pytest.fixture
+def ctrl_c_is_heard():
+    """Even if the tests run in the background, where the shell has it ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+def test_ctrl_c_waits_for_no_piece_and_the_rest_are_never_begun(ctrl_c_is_heard):
     may_end = threading.Event()
     has_ended = threading.Event()
     begun = []
