@@ -29,6 +29,7 @@ _STARTING_TESTLET_SD = 0.7  # in logits
 
 # What the checks need.
 _FEWEST_ITEMS = 5  # with fewer, the terms can imitate any bias
+_FEWEST_FOR_EACH_FACTOR = 6  # thresholds, if there are several factors
 _PEOPLE_PER_PARAMETER = 2.5  # with fewer, the squared scores are too noisy to serve as the information
 _LARGEST_TABLE = 6_000_000  # thresholds x nodes x values of a testlet's effect
 
@@ -73,7 +74,8 @@ def categorical_baseline(model: "CategoricalModel") -> Baseline:
     values[:, terms.guessing] = spec.guessing
     pairs = PairVariances(model)
     plain.start = plain.likelihood(values, pairs)
-    if spec.n_items < _FEWEST_ITEMS:
+    has_short_scales = spec.n_factors > 1 and len(model.table.thresholds) < _FEWEST_FOR_EACH_FACTOR * spec.n_factors
+    if spec.n_items < _FEWEST_ITEMS or has_short_scales:
         return _unwidened(plain, "there are too few items")
     if widened.n_parameters > affordable:
         return _unwidened(plain, too_few_people)
