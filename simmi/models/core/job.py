@@ -12,6 +12,8 @@ from concurrent.futures import Future, wait
 from contextvars import ContextVar, copy_context
 from typing import NamedTuple, TypeVar
 
+from simmi.models.core.threads import one_thread
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -44,9 +46,10 @@ class Job:
         Ctrl-C thus returns at once. The work ends by itself with the pieces that it has begun.
         """
         try:
-            outcome = _in_thread(work, job=self)
-            while not outcome.done():
-                wait([outcome], _SECONDS_BETWEEN_WAKINGS)
+            with one_thread():  # here, since BLAS need not take the limit from any other thread
+                outcome = _in_thread(work, job=self)
+                while not outcome.done():
+                    wait([outcome], _SECONDS_BETWEEN_WAKINGS)
         except BaseException:
             self._is_abandoned = True
             raise
