@@ -41,11 +41,6 @@ def prepared(reading: Reading, spec: Specification) -> Model:
 
 
 def examine(reading: Reading, spec: Specification, factors: tuple[str, ...], method: Method) -> Findings:
-    with one_thread():  # the cores share whole pieces of the work instead; see `job`
-        return _examined(reading, spec, factors, method)
-
-
-def _examined(reading: Reading, spec: Specification, factors: tuple[str, ...], method: Method) -> Findings:
     stage("Fitting M0")
     model = prepared(reading, spec)
     anchors = method.options.anchors

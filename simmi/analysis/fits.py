@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from simmi.kernels.coding import CERTAIN
 from simmi.models.categorical.estimates import parameter_covariance, standard_errors
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.core.model import Model
 from simmi.models.core.solutions import Solution
-from simmi.models.families.categorical import CERTAIN
 
 _LATENT = ("latent_means", "latent_covariances")
 _BY_THRESHOLD = ("thresholds", "difficulties")

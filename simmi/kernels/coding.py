@@ -1,4 +1,4 @@
-"""The codes and columns of the integer arrays that describe answer patterns."""
+"""The codes and columns of the integer arrays that describe answer patterns, and numbers that kernels share."""
 
 # An answer is an int8.
 MISSING = -1  # as in `data.responses`, which kernels may not import
@@ -26,3 +26,6 @@ SHARED_NODES = -1
 GRADED_LOGIT = 0
 GRADED_PROBIT = 1
 PARTIAL_CREDIT = 2
+
+CERTAIN = 40.0  # a threshold that settles the answer, since the other's chance is lost in rounding
+N_UINT32 = 2.0**32  # how many values a random draw can take

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from simmi.kernels.coding import N_UINT32
 from simmi.kernels.jit import kernel
 from simmi.kernels.vectors.curves import item_curve
 from simmi.kernels.vectors.simd import LANES, load, splat, store
 
 _BATCH = 64 * LANES  # people at a time, so that their traits stay in the fastest cache
-_N_UINT32 = 2.0**32  # how many values a draw can take
 
 
 @kernel
@@ -49,8 +49,8 @@ def draw_answers(
                 for person in range(batch_size):
                     batch_traits[dimension, person] = source[person]
             for item in range(n_items):
-                lowest_cut = limits[item, 0] * _N_UINT32
-                cut_range = (limits[item, 1] - limits[item, 0]) * _N_UINT32
+                lowest_cut = limits[item, 0] * N_UINT32
+                cut_range = (limits[item, 1] - limits[item, 0]) * N_UINT32
                 for vector in range((batch_size + LANES - 1) // LANES):
                     predictor = splat(-thresholds[group, item])
                     for dimension in range(n_dimensions):

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from simmi.kernels.coding import (
+    CERTAIN,
     FIRST_ITEM,
     FIRST_PATTERN,
     FIRST_ROW,
@@ -25,7 +26,6 @@ from simmi.kernels.jit import allocating, kernel, signed, unsigned
 from simmi.kernels.vectors.simd import keep_rolled
 
 _FLATTENING = 1.3  # about how much the spread of the trait shrinks an item's log odds
-_CERTAIN = 40.0  # a threshold, in logits, at which the other answer's chance is lost in rounding
 _HALF_PERSON = 0.5  # added to both counts, to keep log odds finite
 _NEARLY_ZERO = 1e-9  # keeps a group that shares no item with the first from dividing by zero
 _GOLDEN_MULTIPLIER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, for Knuth's multiplicative hash
@@ -107,9 +107,9 @@ def marginal_start(
             all_answered += answered[group, item]
             pooled += answered[group, item] * (slopes[item] * means[group] - log_odds[group, item])
         if all_ones == 0:
-            threshold = _CERTAIN
+            threshold = CERTAIN
         elif all_ones == all_answered:
-            threshold = -_CERTAIN
+            threshold = -CERTAIN
         else:
             threshold = _FLATTENING * pooled / all_answered
         for group in range(n_groups):

@@ -21,7 +21,7 @@ from simmi.kernels.classical.logistic_fit import (
 )
 from simmi.kernels.classical.testing import SINGULAR_SHARE, chi_square_tail
 from simmi.kernels.coding import FIRST_PATTERN, MISSING, RIGHT, STOP_PATTERN, WRONG
-from simmi.kernels.jit import allocating, helper, kernel, signed, unsigned
+from simmi.kernels.jit import allocating, helper, inlined, kernel, signed, unsigned
 from simmi.kernels.vectors.matrices import border, multiply
 from simmi.kernels.vectors.simd import keep_rolled
 
@@ -81,6 +81,16 @@ def _cross_tabulate(
                 table[strata[pattern] + own_point, group, answer] += counts[pattern]
 
 
+@inlined
+def add_covariance(sizes: np.ndarray, n_people: float, spread: float, covariance: np.ndarray) -> None:
+    """Add one stratum's covariance of the groups' points. `spread` is an answer's variance over n_people - 1."""
+    for group in range(len(sizes)):
+        for other in range(len(sizes)):
+            on_diagonal = n_people if group == other else 0.0
+            covariance[group, other] += spread * sizes[group] * (on_diagonal - sizes[other])
+            keep_rolled()
+
+
 @helper
 def _add_excess(table: np.ndarray, sizes: np.ndarray, excess: np.ndarray, covariance: np.ndarray) -> None:
     """Sum over strata each group's right answers less their expectation, and the covariance of those.
@@ -100,14 +110,11 @@ def _add_excess(table: np.ndarray, sizes: np.ndarray, excess: np.ndarray, covari
         spread = n_right * (n_people - n_right) / (n_people * n_people * (n_people - 1))
         for group in range(n_groups):
             excess[group] += table[stratum, group, RIGHT] - sizes[group] * n_right / n_people
-            for other in range(n_groups):
-                on_diagonal = n_people if group == other else 0.0
-                covariance[group, other] += spread * sizes[group] * (on_diagonal - sizes[other])
-                keep_rolled()
+        add_covariance(sizes, n_people, spread, covariance)
 
 
 @allocating
-def generalised_statistic(excess: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
+def _generalised_statistic(excess: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
     """excess' inv(covariance) excess, and the covariance's rank (Landis, Heyman and Koch, 1978).
 
     A group is left out if its excess follows from those of the groups before it. That is so for the last,
@@ -133,6 +140,16 @@ def generalised_statistic(excess: np.ndarray, covariance: np.ndarray) -> tuple[f
             border(inverse, n_kept, row, SINGULAR_SHARE)
             n_kept += 1
     return multiply(inverse, n_kept, kept_excess, scratch), n_kept
+
+
+@allocating
+def record_test(excess: np.ndarray, covariance: np.ndarray, item: int, results: np.ndarray) -> None:
+    """Fill in an item's DF and, if there is anything to test, its STATISTIC and P_VALUE."""
+    statistic, df = _generalised_statistic(excess, covariance)
+    results[DF, item] = df
+    if df:
+        results[STATISTIC, item] = statistic
+        results[P_VALUE, item] = chi_square_tail(statistic, df)
 
 
 @helper
@@ -176,11 +193,8 @@ def mantel_haenszel(answers: np.ndarray, counts: np.ndarray, segments: np.ndarra
         excess = np.zeros(n_groups)
         covariance = np.zeros((n_groups, n_groups))
         _add_excess(table, sizes, excess, covariance)
-        statistic, df = generalised_statistic(excess, covariance)
-        results[DF, item] = df
-        if df:
-            results[STATISTIC, item] = statistic
-            results[P_VALUE, item] = chi_square_tail(statistic, df)
+        record_test(excess, covariance, item, results)
+        if results[DF, item]:
             gap = abs(excess[_FOCAL])
             corrected_gap = gap - _CONTINUITY if gap >= _CONTINUITY else gap
             results[CORRECTED_STATISTIC, item] = corrected_gap**2 / covariance[_FOCAL, _FOCAL]

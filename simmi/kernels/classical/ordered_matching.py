@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.classical.matching import DF, P_VALUE, STATISTIC, TEST_ROWS, generalised_statistic
+from simmi.kernels.classical.matching import DF, P_VALUE, STATISTIC, TEST_ROWS, add_covariance, record_test
 from simmi.kernels.classical.ordinal_fit import Cells, ordinal_fit
 from simmi.kernels.classical.testing import chi_square_tail
 from simmi.kernels.coding import FIRST_PATTERN, MISSING, STOP_PATTERN
@@ -92,10 +92,7 @@ def _add_excess(table: np.ndarray, sizes: np.ndarray, excess: np.ndarray, covari
             for category in range(n_categories):
                 excess[group] += table[stratum, group, category] * (category - points / n_people)
                 keep_rolled()
-            for other in range(n_groups):
-                on_diagonal = n_people if group == other else 0.0
-                covariance[group, other] += spread * sizes[group] * (on_diagonal - sizes[other])
-                keep_rolled()
+        add_covariance(sizes, n_people, spread, covariance)
 
 
 @kernel
@@ -112,11 +109,7 @@ def mantel(
         excess = np.zeros(n_groups)
         covariance = np.zeros((n_groups, n_groups))
         _add_excess(table, sizes, excess, covariance)
-        statistic, df = generalised_statistic(excess, covariance)
-        results[DF, item] = df
-        if df:
-            results[STATISTIC, item] = statistic
-            results[P_VALUE, item] = chi_square_tail(statistic, df)
+        record_test(excess, covariance, item, results)
     return results
 
 

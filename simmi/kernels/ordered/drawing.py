@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from simmi.kernels.coding import N_UINT32
 from simmi.kernels.jit import kernel, signed
 from simmi.kernels.ordered.categories import CURVES_PER_CATEGORY, chance, fill_categories
 from simmi.kernels.vectors.simd import LANES, if_less, load_upto, splat, store_upto, vectors
-
-_N_UINT32 = 2.0**32  # how many values a draw can take
 
 
 @kernel
@@ -39,7 +38,7 @@ def draw_categories(
     for item in range(len(categories)):
         draws = bits[item * n_people :]
         for person in range(n_people):
-            uniforms[person] = draws[person] / _N_UINT32
+            uniforms[person] = draws[person] / N_UINT32
         for group in range(len(bounds) - 1):
             of_item = thresholds[group, item, : categories[item] - 1]
             stop = bounds[group + 1]

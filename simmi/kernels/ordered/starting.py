@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simmi.kernels.coding import PARTIAL_CREDIT
+from simmi.kernels.coding import CERTAIN, PARTIAL_CREDIT
 from simmi.kernels.jit import allocating, kernel
 from simmi.kernels.ordered.problem import Items, count_items, count_thresholds, mean_at, sd_at, slope_at
 
@@ -12,7 +12,6 @@ _LEAST_CORRELATION = 0.05  # in size, so that no start lies on the saddle where 
 _LOGITS_PER_PROBIT = 1.7
 _COARSENESS = 0.5  # a score in m steps correlates about 1 - this / (m + 1)^1.3 as well as the response under it
 _COARSENESS_POWER = 1.3
-_CERTAIN = 40.0  # a threshold at which the other answer's chance is lost in rounding
 _HALF_PERSON = 0.5  # keeps log odds finite
 _NEARLY_ZERO = 1e-9
 
@@ -98,7 +97,7 @@ def ordered_start(items: Items, counts: np.ndarray, products: np.ndarray, logits
             mean_score += pooled[category] * category
         if not (0 < pooled[0] < everyone):  # a constant item has one threshold, which makes its answer certain
             for group in range(n_groups):
-                values[group, items.first_thresholds[item]] = _CERTAIN if pooled[0] else -_CERTAIN
+                values[group, items.first_thresholds[item]] = CERTAIN if pooled[0] else -CERTAIN
             continue
         mean_trait /= everyone
         mean_score /= everyone

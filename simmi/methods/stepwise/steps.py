@@ -65,7 +65,7 @@ def step_evidence(swept: Swept) -> np.ndarray:
 @lru_cache(maxsize=16)
 def _step_directions(table: ParameterTable, n_positions: int) -> np.ndarray:
     """(items, most steps, positions): orthonormal contrasts between each item's thresholds, then rows of 0."""
-    n_thresholds = np.bincount(table.threshold_items)
+    n_thresholds = table.threshold_counts
     directions = np.zeros((len(n_thresholds), n_thresholds.max() - 1, n_positions))
     for item in np.flatnonzero(n_thresholds > 1).tolist():
         directions[item][: n_thresholds[item] - 1, table.thresholds_of(item)] = helmert(n_thresholds[item])

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from simmi.kernels.coding import GRADED_LOGIT, GRADED_PROBIT
 from simmi.kernels.fitting.constraints import newton_step
 from simmi.kernels.widened.tables import N_EFFECTS
 from simmi.models.baseline.baseline import Baseline, Nearby, PlainBaseline
@@ -17,8 +16,8 @@ from simmi.models.baseline.origin import origin_of
 from simmi.models.baseline.terms import terms_for
 from simmi.models.baseline.widened import WidenedBaseline
 from simmi.models.categorical.quadrature import MOST_GRID_FACTORS, rule_for
-from simmi.models.core.orientation import directions
-from simmi.models.families.ordered import OrderedFamily
+from simmi.models.core.orientation import keying_signs
+from simmi.models.families.ordered import Graded, OrderedFamily
 
 if TYPE_CHECKING:
     from simmi.models.categorical.model import CategoricalModel
@@ -47,12 +46,10 @@ _COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third
 def categorical_baseline(model: "CategoricalModel") -> Baseline:
     spec = model.spec
     origin = origin_of(model)
-    if isinstance(spec.family, OrderedFamily):
-        curve = spec.family.curve(spec.link)
-    elif spec.family.is_binary:
-        curve = GRADED_PROBIT if spec.link == "probit" else GRADED_LOGIT
-    else:
+    family = Graded() if spec.family.is_binary else spec.family  # a graded item with two categories is a binary one
+    if not isinstance(family, OrderedFamily):
         return PlainBaseline(model, "there are no checks for this kind of item", origin)
+    curve = family.curve(spec.link)
     if spec.n_factors > MOST_GRID_FACTORS:
         return PlainBaseline(model, f"there are more than {MOST_GRID_FACTORS} factors", origin)
     rule = rule_for(spec.n_factors, _COARSENING * origin.near.problem.step, _RADIUS[spec.n_factors])
@@ -64,7 +61,7 @@ def categorical_baseline(model: "CategoricalModel") -> Baseline:
     if model.n_parameters > affordable:
         return PlainBaseline(model, too_few_people, origin)
 
-    signs = _keying_signs(model, origin.near.values)
+    signs = keying_signs(model.table.split(origin.near.values[0]).loadings)
     reversed_items = () if spec.guessing else tuple(np.flatnonzero(signs < 0).tolist())
     terms = terms_for(model.table, curve, reversed_items, spec.testlets, ())
     plain = CategoricalBaseline(model, origin, terms, nodes)
@@ -99,14 +96,6 @@ def categorical_baseline(model: "CategoricalModel") -> Baseline:
         return _unwidened(plain, "the fit that allows for them did not converge, though the answers hint at some")
     widened.start = fitted
     return widened
-
-
-def _keying_signs(model: "CategoricalModel", values: np.ndarray) -> np.ndarray:
-    """-1 for each item whose answers, as the fit sees them, point against the trait; otherwise 1."""
-    loadings = model.table.split(values[0]).loadings
-    if loadings.min() < 0:
-        loadings = loadings * directions(loadings)
-    return np.where(loadings.sum(axis=1) < 0, -1, 1)
 
 
 def _unwidened(plain: CategoricalBaseline, unchecked: str = "") -> Baseline:

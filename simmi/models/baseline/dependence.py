@@ -38,8 +38,7 @@ class PairVariances:
         by_thresholds = by_values[:, self.thresholds] if axis else by_values[self.thresholds]
         if by_thresholds.shape[axis] == len(self.variances):
             return by_thresholds
-        firsts = self.model.table.threshold_items.searchsorted(np.arange(len(self.variances)))
-        return np.add.reduceat(by_thresholds, firsts, axis)
+        return np.add.reduceat(by_thresholds, self.model.table.first_thresholds, axis)
 
     def of_patterns(self, scores: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """What they add to `variances`. `scores` are each pattern's, times `roots`, the roots of their counts."""

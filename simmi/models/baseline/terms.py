@@ -62,8 +62,7 @@ def terms_for(
     per_factor = kernel.CHOLESKY + n_factors
     # A derivative that is always 0 may point anywhere.
     positions = np.zeros((n_items, kernel.FIRST_FACTOR + n_factors * per_factor), np.int64)
-    n_thresholds = np.bincount(table.threshold_items)
-    positions[:, kernel.THRESHOLD] = table.thresholds[n_thresholds.cumsum() - n_thresholds]
+    positions[:, kernel.THRESHOLD] = table.thresholds[table.first_thresholds]
     positions[:, kernel.FLOOR] = np.where(is_reversed, slipping, guessing)
     positions[:, kernel.SHORTFALL] = np.where(is_reversed, guessing, slipping)
     positions[:, kernel.TESTLET_SD] = np.concatenate([[0], testlet_sds, table.testlet_variances])[sets]
@@ -98,7 +97,7 @@ def terms_for(
         tails,
         testlet_sds,
         testlets,
-        kernel.Layout(positions, n_thresholds, sets, sets.max() + 1, n_factors, curve),
+        kernel.Layout(positions, table.threshold_counts, sets, sets.max() + 1, n_factors, curve),
         plain_slots,
         slots,
         precision,

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from simmi.data.responses import MISSING, Patterns, Responses
+from simmi.kernels.coding import CERTAIN
 from simmi.kernels.ordered.margins import count_categories
 from simmi.models.baseline.baseline import Baseline
 from simmi.models.baseline.choice import categorical_baseline
@@ -23,7 +24,7 @@ from simmi.models.core.parameter_table import FIXED
 from simmi.models.core.solutions import Releases, Solution, TraitScores
 from simmi.models.core.specification import Specification
 from simmi.models.diagnostics.effects import Curves
-from simmi.models.families.categorical import CERTAIN, LOGITS_PER_UNIT, CategoricalFamily
+from simmi.models.families.categorical import LOGITS_PER_UNIT, CategoricalFamily
 
 _FLATTENING = 1.3  # a typical trait's spread makes marginal log odds this much smaller than conditional ones
 _STEEP = 4  # times a typical loading

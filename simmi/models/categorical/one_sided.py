@@ -9,11 +9,11 @@ import numpy as np
 from simmi.data.responses import Responses
 from simmi.kernels.categorical.patterns import marginal_start
 from simmi.kernels.classical.testing import likelihood_ratio_tests
+from simmi.kernels.coding import CERTAIN
 from simmi.models.categorical.binary import BinaryModel
 from simmi.models.core.parameter_table import FIXED
 from simmi.models.core.solutions import Scan
 from simmi.models.core.specification import Specification
-from simmi.models.families.categorical import CERTAIN
 
 FEWEST_VARYING_ITEMS = 3  # that identify a factor
 

@@ -30,6 +30,13 @@ def directions(loadings: np.ndarray) -> np.ndarray:
     return np.where(np.where(majority == 0, first_vote, majority) < 0, -1, 1)
 
 
+def keying_signs(loadings: np.ndarray) -> np.ndarray:
+    """From (items, factors) loadings: -1 for each item that points against its trait, and otherwise 1."""
+    if loadings.min() < 0:
+        loadings = loadings * directions(loadings)
+    return np.where(loadings.sum(axis=1) < 0, -1, 1)
+
+
 def signs_to_follow(reversed_items: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """What to multiply each factor of (items, factors) loadings by, for the marked items to be the negative ones."""
     agreement = np.where(reversed_items, -1.0, 1.0) @ loadings

@@ -55,6 +55,16 @@ class ParameterTable:
         """The item of each of `thresholds`."""
         return self.item[self.thresholds]
 
+    @cached_property
+    def threshold_counts(self) -> np.ndarray:
+        """How many each item has."""
+        return np.bincount(self.threshold_items)
+
+    @cached_property
+    def first_thresholds(self) -> np.ndarray:
+        """Where each item's start, among `thresholds`."""
+        return self.threshold_counts.cumsum() - self.threshold_counts
+
     def thresholds_of(self, item: int) -> np.ndarray:
         """The positions of an item's thresholds, or of its intercept."""
         return self.thresholds[self.threshold_items == item]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from simmi.data.responses import Responses
+from simmi.kernels.coding import CERTAIN
 from simmi.models.families.family import ItemFamily, PerItem, TrueItems
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 LINK_CURVES = {"logit": expit, "probit": ndtr}
 # A logistic curve is about a normal one with coefficients this much smaller (Haley's constant).
 LOGITS_PER_UNIT = {"logit": 1.0, "probit": 1.7}
-CERTAIN = 40.0  # a threshold that settles the answer
 NO_THRESHOLD = -1
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from simmi.data.responses import Responses
-from simmi.kernels.coding import GRADED_LOGIT, GRADED_PROBIT, PARTIAL_CREDIT
+from simmi.kernels.coding import CERTAIN, GRADED_LOGIT, GRADED_PROBIT, PARTIAL_CREDIT
 from simmi.models.families.binary import ORDERED_KEYS, random_bits
-from simmi.models.families.categorical import CERTAIN, LINK_CURVES, NO_THRESHOLD, CategoricalFamily, Limit
+from simmi.models.families.categorical import LINK_CURVES, NO_THRESHOLD, CategoricalFamily, Limit
 from simmi.models.families.family import TrueItems
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from simmi.kernels.fitting.constraints import efficient_scores
 from simmi.models.baseline.baseline import Allowance, Baseline, Nearby
 from simmi.models.baseline.dependence import dependent_sets
 from simmi.models.baseline.terms import Testlets
-from simmi.models.core.orientation import directions
+from simmi.models.core.orientation import keying_signs
 from simmi.models.core.parameter_table import FIXED, fixed_table
 from simmi.models.core.solutions import Curvature
 from simmi.models.diagnostics.effects import Curves
@@ -168,19 +168,15 @@ def _hinted_sets(model: LinearModel, near: Curvature, squares: _Squares) -> Test
     """
     intercepts = slice(model.spec.n_items)
     scores = (squares.gradients[:, intercepts, intercepts] - near.information[:, intercepts, intercepts]).sum(axis=0)
-    signs = _keying_signs(model)
+    signs = _signs_in_m0(model)
     z = scores * signs * signs[:, None] / np.sqrt(squares.pairs + 1.0)  # a few people with both scores prove nothing
     z /= np.sqrt(model.effect_on_checks)
     np.fill_diagonal(z, -np.inf)
     return dependent_sets(z, equal_loadings=False)
 
 
-def _keying_signs(model: LinearModel) -> np.ndarray:
-    """-1 for each indicator that points against its trait in M0; otherwise 1."""
-    loadings = model.table.split(model.m0.values[0]).loadings
-    if loadings.shape[1] > 1:
-        loadings = loadings * directions(loadings)
-    return np.where(loadings.sum(axis=1) < 0, -1, 1)
+def _signs_in_m0(model: LinearModel) -> np.ndarray:
+    return keying_signs(model.table.split(model.m0.values[0]).loadings)
 
 
 def _variance_ratios(model: LinearModel, near: Curvature, squares: _Squares) -> np.ndarray:
@@ -312,7 +308,7 @@ class WidenedLinearBaseline(LinearBaseline):
         values[:, : self.n_plain] = self.model.m0.values
         residual_variances = split(self.model.table, values).residual_variances
         shared = _STARTING_SHARE * residual_variances[:, self.members].min(axis=0)
-        values[:, self.loadings] = np.sqrt(shared) * _keying_signs(self.model)[self.members]
+        values[:, self.loadings] = np.sqrt(shared) * _signs_in_m0(self.model)[self.members]
         return values
 
     def p_of_intercepts(self, items: tuple[int, ...]) -> float:
@@ -371,7 +367,7 @@ class WidenedLinearBaseline(LinearBaseline):
             loadings = values[0, positions]
             slots = self.slots[0, positions]
             # The summed covariances between members, which are well determined even if single loadings are not.
-            signs = _keying_signs(self.model)[list(members)]
+            signs = _signs_in_m0(self.model)[list(members)]
             with_others = signs * (signs @ loadings) - loadings
             summed = with_others @ loadings
             error = 2 * np.sqrt(with_others @ covariance[np.ix_(slots, slots)] @ with_others)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from simmi.errors import InputError
@@ -20,6 +19,7 @@ from simmi.report.study.summary import MEASURE_NAMES, StudyTables, failure_block
 from simmi.simulation.outcomes.diagnostics import Diagnostics
 from simmi.simulation.running.revision import CUSTOM_PREFIX
 from simmi.simulation.scenarios.cell import flattened
+from simmi.simulation.scenarios.settings import family_name
 from simmi.simulation.storage.manifest import Manifest, StoredCell
 
 PAGE = "report.html"
@@ -135,11 +135,8 @@ def _data_source(manifest: Manifest) -> str:
 
 def _family(cell: StoredCell) -> ItemFamily | None:
     """None if it was added by a program other than this one."""
-    lists_thresholds = isinstance(cell.value("test.thresholds"), list) and any(
-        isinstance(of_item, list) and len(of_item) > 1 for of_item in cell.value("test.thresholds")
-    )
-    is_ordered = lists_thresholds or np.max(cell.value("test.categories") or 2) > 2
-    return FAMILIES.get(cell.value("test.ordered" if is_ordered else "test.indicators"))
+    keys = ("test.indicators", "test.ordered", "test.categories", "test.thresholds")
+    return FAMILIES.get(family_name(*map(cell.value, keys)))
 
 
 def _main_defaults(cell: StoredCell) -> dict[str, Any]:

@@ -153,21 +153,17 @@ class Settings(Table):
     @cached_property
     def family(self) -> ItemFamily:
         """The kind of item that is generated."""
-        is_ordered = self.test.indicators == "binary" and max(self._given_categories) > 2
-        return FAMILIES[self.test.ordered if is_ordered else self.test.indicators]
-
-    @cached_property
-    def _given_categories(self) -> tuple[int, ...]:
-        """From test.categories, or from the lengths of the items' lists of thresholds."""
         test = self.test
-        if is_matrix(test.thresholds):
-            return tuple(len(thresholds) + 1 for thresholds in test.thresholds)
-        return tuple(test.categories) if isinstance(test.categories, list) else (test.categories,) * test.items
+        return FAMILIES[family_name(test.indicators, test.ordered, test.categories, test.thresholds)]
 
     @cached_property
     def categories(self) -> tuple[int, ...]:
         """Each generated item's number."""
-        return self._given_categories if self.family.name in ORDERED else (self.family.n_categories,) * self.test.items
+        test = self.test
+        if self.family.name not in ORDERED:
+            return (self.family.n_categories,) * test.items
+        given = _given_categories(test.categories, test.thresholds)
+        return tuple(given) if isinstance(given, list) else (given,) * test.items
 
     @cached_property
     def factor_items(self) -> tuple[tuple[int, ...], ...]:
@@ -200,6 +196,18 @@ class Settings(Table):
         """Padded with zeros, so that they sort in the scenario's order."""
         digits = len(str(len(self.sizes)))
         return tuple(f"g{number:0{digits}}" for number in range(1, len(self.sizes) + 1))
+
+
+def family_name(indicators: str, ordered: str, categories: int | list[int], thresholds: object) -> str:
+    """The kind of item that these keys of `test` describe."""
+    given = _given_categories(categories, thresholds)
+    most = max(given) if isinstance(given, list) else given
+    return ordered if indicators == "binary" and most > 2 else indicators
+
+
+def _given_categories(categories: int | list[int], thresholds: object) -> int | list[int]:
+    """From test.categories, or from the lengths of the items' lists of thresholds."""
+    return [len(of_item) + 1 for of_item in thresholds] if is_matrix(thresholds) else categories
 
 
 def is_matrix(given: object) -> TypeGuard[list[list[float]]]:
