@@ -72,6 +72,22 @@ def random_ordered_design(rng):
     return design
 
 
+def random_design_with_many_groups(rng):
+    design = random_ordered_design(rng) if rng.random() < 0.3 else random_design(rng)
+    n_groups = rng.choice([4, 5, 6, 10, 20, 40])
+    design["test"]["items"] = n_items = min(design["test"]["items"], 300 // n_groups)
+    if "categories" in design["test"]:
+        design["test"]["categories"] = np.minimum(design["test"]["categories"][:n_items], 5)
+    design["dif"]["count"] = min(design["dif"]["count"], n_items // 3)
+    design["dif"]["background_sd"] = rng.choice([0, 0.15])
+    design["sample"] |= {
+        "n": min(design["sample"]["n"], 20_000 // n_groups),
+        "means": [0, *rng.normal(0, 0.6, n_groups - 1)],
+        "variances": [1, *rng.lognormal(0, 0.4, n_groups - 1)],
+    }
+    return design
+
+
 def careful_loglik(model, values, extras):
     """The maximum of M0 plus `extras`, from these values."""
     integration = model.integration
@@ -122,3 +138,4 @@ if __name__ == "__main__":
     n_data_sets = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     measure("Binary", random_design, n_data_sets)
     measure("Ordered", random_ordered_design, n_data_sets)
+    measure("4 to 40 groups", random_design_with_many_groups, n_data_sets // 2)

@@ -7,10 +7,11 @@ import numba
 import numpy as np
 from scipy import special
 
-from simmi.kernels.categorical.likelihood import binary_fitting_work, binary_loglik
+from simmi.kernels.categorical.likelihood import binary_fitting_work
 from simmi.kernels.categorical.patterns import collapse
 from simmi.kernels.categorical.problem import BinaryProblem
 from simmi.kernels.coding import MISSING
+from simmi.kernels.fitting.likelihoods import loglik_of
 from simmi.kernels.fitting.optimiser import maximise
 from simmi.kernels.vectors.simd import LANES
 
@@ -117,7 +118,7 @@ def naive_loglik(sample, values, points):
 @numba.njit
 def loglik_and_gradient(problem, values):
     gradient = np.empty(values.shape)
-    return binary_loglik(problem, values, binary_fitting_work(problem), gradient), gradient
+    return loglik_of(problem, values, binary_fitting_work(problem), gradient), gradient
 
 
 def fit(problem, start, information, slots, tolerance=1e-6):

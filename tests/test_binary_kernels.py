@@ -18,7 +18,7 @@ from simmi.kernels.categorical.information import observed_information, rough_in
 from simmi.kernels.categorical.patterns import tally
 from simmi.kernels.categorical.problem import SPAN_LENGTH
 from simmi.kernels.categorical.sentinels import binning_error
-from simmi.kernels.fitting.optimiser import CONVERGED
+from simmi.kernels.fitting.climb import CONVERGED
 from simmi.kernels.vectors.simd import LANES
 from simmi.models.categorical.quadrature import rule_for
 from simmi.models.fitting import model_for

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import overload
 
 from simmi.kernels.cache import KernelCache
 
@@ -53,6 +54,25 @@ def allocating(function: F) -> F:
 def formula(function: F) -> F:
     """A few lines on scalars, pasted into each caller: quicker than compiling them on their own."""
     return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def by_class(compiled_as: Callable[[Any], Any]) -> Any:
+    """One compiled name for several functions, which are put in its `versions` by their first argument's class.
+
+    That argument is a NamedTuple. (A kernel that is passed a function instead misses the cache.)
+    """
+
+    def generic(first: Any, *args: Any) -> Any:
+        raise TypeError("only kernels call this")
+
+    versions = vars(generic)["versions"] = {}
+    options = {name: value for name, value in compiled_as(generic).targetoptions.items() if name != "nopython"}
+
+    @overload(generic, strict=False, jit_options=options)
+    def choose(first: Any, *args: Any) -> Any:
+        return versions[first.instance_class].py_func
+
+    return generic
 
 
 class _Announcer(event.Listener):

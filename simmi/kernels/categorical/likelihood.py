@@ -21,7 +21,7 @@ from simmi.kernels.categorical.problem import (
     BinaryWork,
     binary_work,
 )
-from simmi.kernels.categorical.tables import HEADROOM, HEADROOM_DOUBLINGS, integrand, tabulate
+from simmi.kernels.categorical.tables import HEADROOM_DOUBLINGS, integrand, tabulate
 from simmi.kernels.coding import (
     FIRST_ITEM,
     FIRST_PATTERN,
@@ -33,7 +33,7 @@ from simmi.kernels.coding import (
     SHARED_NODES,
     STOP_PATTERN,
 )
-from simmi.kernels.fitting.optimiser import register
+from simmi.kernels.fitting.likelihoods import first_row_of, register
 from simmi.kernels.jit import allocating, helper, inlined, signed, unsigned
 from simmi.kernels.vectors.curves import log
 from simmi.kernels.vectors.simd import (
@@ -43,6 +43,7 @@ from simmi.kernels.vectors.simd import (
     if_less,
     keep_rolled,
     load,
+    load_upto,
     splat,
     store,
     total,
@@ -195,47 +196,40 @@ def _unfold_counts(blocks: np.ndarray, radix: int, nodes: np.ndarray, work: Bina
 @helper
 def weighted_logs(counts: np.ndarray, likelihoods: np.ndarray) -> float:
     """The sum of count x log(likelihood / HEADROOM), or minus infinity on underflow."""
-    n_vectors = len(counts) // LANES
     summed = splat(0.0)
-    for i in range(n_vectors):
-        scaled = load(likelihoods, i)
-        summed += load(counts, i) * if_less(_UNDERFLOW, scaled, log(scaled, HEADROOM_DOUBLINGS), -np.inf)
-    loglik = total(summed)
-    for pattern in range(n_vectors * LANES, len(counts)):
-        if likelihoods[pattern] > _UNDERFLOW * HEADROOM:
-            log_likelihood = np.log(likelihoods[pattern] / HEADROOM)
-        elif likelihoods[pattern] > _UNDERFLOW:
-            log_likelihood = np.log(likelihoods[pattern]) - np.log(HEADROOM)
-        else:
-            log_likelihood = -np.inf
-        loglik += counts[pattern] * log_likelihood
-    return loglik
+    for first in range(0, len(counts), LANES):
+        people = load_upto(counts, first, len(counts))
+        scaled = load_upto(likelihoods, first, len(counts))
+        logs = if_less(_UNDERFLOW, scaled, log(scaled, HEADROOM_DOUBLINGS), -np.inf)
+        summed += if_less(0.0, people, people * logs, 0.0)
+    return total(summed)
 
 
 @helper
-def binary_loglik(problem: BinaryProblem, values: np.ndarray, work: BinaryWork, gradient: np.ndarray) -> float:
-    """The log-likelihood at `values`, which has a row for each group. Fills `gradient`, of the same shape.
-
-    `work` comes from `binary_fitting_work`.
-    """
+def binary_loglik(
+    problem: BinaryProblem, group: int, values: np.ndarray, work: BinaryWork, gradient: np.ndarray
+) -> float:
+    """One group's log-likelihood. Fills its `gradient`. `work` comes from `binary_fitting_work`."""
     n_items, n_coefficients = work.folded.shape
-    segment = signed(0)
-    for group in range(len(values)):
-        fold(values[group], work.folded)
-        clear(work.by_lane)
-        while segment < len(problem.segments) and problem.segments[segment, GROUP] == group:
-            own_tile = problem.segments[segment, OWN_TILE]
-            nodes = problem.nodes if own_tile == SHARED_NODES else problem.own_nodes[own_tile : own_tile + 1]
-            tabulate(problem, nodes, work)
-            _integrate(problem, segment, work)
-            _unfold_counts(problem.blocks, problem.radix, nodes, work)
-            segment += 1
-        for item in range(n_items):
-            for axis in range(n_coefficients):
-                work.by_folded[item * n_coefficients + axis] = total(load(work.by_lane, (item, axis)))
-                keep_rolled()
-        pull_back(values[group], n_coefficients - 1, work.by_folded, gradient[group])
-    return weighted_logs(problem.counts, work.likelihoods)
+    fold(values, work.folded)
+    clear(work.by_lane)
+    segments = problem.segments
+    segment = first_row_of(group, segments, signed(GROUP))
+    first = stop = segments[segment, FIRST_PATTERN] if segment < len(segments) else 0
+    while segment < len(segments) and segments[segment, GROUP] == group:
+        own_tile = segments[segment, OWN_TILE]
+        nodes = problem.nodes if own_tile == SHARED_NODES else problem.own_nodes[own_tile : own_tile + 1]
+        tabulate(problem, nodes, work)
+        _integrate(problem, segment, work)
+        _unfold_counts(problem.blocks, problem.radix, nodes, work)
+        stop = segments[segment, STOP_PATTERN]
+        segment += 1
+    for item in range(n_items):
+        for axis in range(n_coefficients):
+            work.by_folded[item * n_coefficients + axis] = total(load(work.by_lane, (item, axis)))
+            keep_rolled()
+    pull_back(values, n_coefficients - 1, work.by_folded, gradient)
+    return weighted_logs(problem.counts[first:stop], work.likelihoods[first:stop])
 
 
 @allocating

@@ -8,7 +8,7 @@ import numpy as np
 from simmi.kernels.categorical.folding import FIRST_SLOPE, INTERCEPT, fold
 from simmi.kernels.categorical.problem import BinaryProblem
 from simmi.kernels.categorical.sentinels import MOST_ERROR, binning_error, nudged
-from simmi.kernels.fitting.optimiser import CONVERGED
+from simmi.kernels.fitting.climb import CONVERGED
 from simmi.kernels.jit import formula, kernel
 from simmi.kernels.vectors.curves import exp, item_curve
 from simmi.kernels.vectors.simd import LANES, absolute, largest, load, splat, sqrt, store, vectors

@@ -7,7 +7,7 @@ from simmi.kernels.factors.problem import NO_TESTLET, SD_POSITION, START, STOP, 
 from simmi.kernels.factors.rows import add_to_rows, multiply_rows
 from simmi.kernels.factors.sums import Sums, loglik_by_sums
 from simmi.kernels.factors.tables import add_gradient, tabulate
-from simmi.kernels.fitting.optimiser import register
+from simmi.kernels.fitting.likelihoods import register
 from simmi.kernels.jit import allocating, helper, inlined, kernel, unsigned
 from simmi.kernels.vectors.curves import log
 from simmi.kernels.vectors.matrices import multiply
@@ -104,23 +104,22 @@ def scale_work(problem: ScaleProblem) -> Work:
 
 
 @helper
-def scale_loglik(problem: ScaleProblem, values: np.ndarray, work: Work, gradient: np.ndarray) -> float:
-    """The log-likelihood at (groups, positions) values. Fills `gradient`."""
-    n_positions = values.shape[1]
-    loglik = problem.constant
-    for group in range(len(values)):
-        fold(problem.scale.items, values[group], work.folded)
-        loglik += _group_loglik(problem.scale, problem.scale.sums, group, work.folded, work)
-        if len(problem.centre):
-            for position in range(n_positions):
-                work.distance[position] = work.folded[position] - problem.centre[group, position]
-                keep_rolled()
-            loglik -= multiply(problem.quadratic[group], n_positions, work.distance, work.pull) / 2
-            for position in range(n_positions):
-                loglik += problem.linear[group, position] * work.distance[position]
-                work.by_folded[position] += problem.linear[group, position] - work.pull[position]
-                keep_rolled()
-        unfold(problem.scale.items, values[group], work.by_folded, gradient[group])
+def scale_loglik(problem: ScaleProblem, group: int, values: np.ndarray, work: Work, gradient: np.ndarray) -> float:
+    """One group's log-likelihood. Fills its `gradient`."""
+    n_positions = len(values)
+    fold(problem.scale.items, values, work.folded)
+    loglik = _group_loglik(problem.scale, problem.scale.sums, group, work.folded, work)
+    if len(problem.centre):
+        for position in range(n_positions):
+            work.distance[position] = work.folded[position] - problem.centre[group, position]
+            keep_rolled()
+        loglik += problem.constant / len(problem.centre)
+        loglik -= multiply(problem.quadratic[group], n_positions, work.distance, work.pull) / 2
+        for position in range(n_positions):
+            loglik += problem.linear[group, position] * work.distance[position]
+            work.by_folded[position] += problem.linear[group, position] - work.pull[position]
+            keep_rolled()
+    unfold(problem.scale.items, values, work.by_folded, gradient)
     return loglik
 
 

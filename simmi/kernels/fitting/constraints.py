@@ -13,8 +13,8 @@ from simmi.kernels.jit import allocating, helper, kernel
 from simmi.kernels.vectors.matrices import border, multiply
 
 # The columns of `extras`.
-_GROUP = 0
-_POSITION = 1
+EXTRA_GROUP = 0
+EXTRA_POSITION = 1
 
 NO_SLOT = -1
 _UNBOUNDED = 1e6  # a sampling variance that means that the likelihood is flat
@@ -35,7 +35,7 @@ def gather(by_value: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.nda
             if slots[group, position] >= 0:
                 by_parameter[slots[group, position]] += by_value[group, position]
     for extra in range(len(extras)):
-        by_parameter[n_slots + extra] = by_value[extras[extra, _GROUP], extras[extra, _POSITION]]
+        by_parameter[n_slots + extra] = by_value[extras[extra, EXTRA_GROUP], extras[extra, EXTRA_POSITION]]
 
 
 @helper
@@ -48,7 +48,7 @@ def move(
             slot = slots[group, position]
             moved[group, position] = start[group, position] + (step[slot] if slot >= 0 else 0.0)
     for extra in range(len(extras)):
-        moved[extras[extra, _GROUP], extras[extra, _POSITION]] += step[n_slots + extra]
+        moved[extras[extra, EXTRA_GROUP], extras[extra, EXTRA_POSITION]] += step[n_slots + extra]
 
 
 @helper
@@ -67,17 +67,17 @@ def extra_row(
     information: np.ndarray, slots: np.ndarray, n_slots: int, extras: np.ndarray, extra: int, row: np.ndarray
 ) -> None:
     """Fill `row` with the information between one extra and every parameter."""
-    group = extras[extra, _GROUP]
-    position = extras[extra, _POSITION]
+    group = extras[extra, EXTRA_GROUP]
+    position = extras[extra, EXTRA_POSITION]
     gather(information[group, position : position + 1], slots[group : group + 1], n_slots, extras[:0], row)
     for other in range(len(extras)):
-        same_group = extras[other, _GROUP] == group
-        row[n_slots + other] = information[group, position, extras[other, _POSITION]] if same_group else 0.0
+        same_group = extras[other, EXTRA_GROUP] == group
+        row[n_slots + other] = information[group, position, extras[other, EXTRA_POSITION]] if same_group else 0.0
 
 
 @allocating
-def invert(information: np.ndarray, slots: np.ndarray, n_slots: int, least_share: float) -> tuple[np.ndarray, int]:
-    """The inverse information of the slots, and the first whose pivot is too small (see `border`), or NO_SLOT."""
+def summed_by_slots(information: np.ndarray, slots: np.ndarray, n_slots: int) -> np.ndarray:
+    """The (slots, slots) information."""
     by_slots = np.zeros((n_slots, n_slots))
     for group in range(slots.shape[0]):
         for row in range(slots.shape[1]):
@@ -85,9 +85,15 @@ def invert(information: np.ndarray, slots: np.ndarray, n_slots: int, least_share
                 for column in range(slots.shape[1]):
                     if slots[group, column] >= 0:
                         by_slots[slots[group, row], slots[group, column]] += information[group, row, column]
-    inverse = np.empty((n_slots, n_slots))
+    return by_slots
+
+
+@allocating
+def invert(by_slots: np.ndarray, least_share: float) -> tuple[np.ndarray, int]:
+    """The inverse information of the slots, and the first whose pivot is too small (see `border`), or NO_SLOT."""
+    inverse = np.empty(by_slots.shape)
     weak_slot = NO_SLOT
-    for slot in range(n_slots):
+    for slot in range(len(by_slots)):
         pivot = border(inverse, slot, by_slots[slot], least_share)
         if weak_slot == NO_SLOT and not pivot > least_share * abs(by_slots[slot, slot]):
             weak_slot = slot
@@ -108,7 +114,7 @@ def newton_step(
     inverse : (slots, slots), the inverse information
     weak_slot : a slot that the information does not determine, or -1
     """
-    inverse, weak_slot = invert(information, slots, n_slots, _LEAST_SHARE_TO_DETERMINE)
+    inverse, weak_slot = invert(summed_by_slots(information, slots, n_slots), _LEAST_SHARE_TO_DETERMINE)
     if weak_slot == NO_SLOT:
         largest_variance = _UNBOUNDED
         for slot in range(n_slots):
@@ -133,7 +139,7 @@ def efficient_scores(
 
     They are U_e - I_es inv(I_ss) U_s and I_ee - I_es inv(I_ss) I_se, as in Rao's score test.
     """
-    inverse, _ = invert(information, slots, n_slots, _LEAST_SHARE_FOR_SCORES)
+    inverse, _ = invert(summed_by_slots(information, slots, n_slots), _LEAST_SHARE_FOR_SCORES)
     n_extras = len(extras)
     row = np.empty(n_slots + n_extras)
     score = np.empty(n_slots + n_extras)

@@ -161,8 +161,9 @@ def expected_information(problem: LinearProblem, values: np.ndarray) -> tuple[fl
     information = np.zeros((n_groups, n_values, n_values))
     products = vectors(basis_size, basis_size)
     z = vectors(basis_size, n_factors)
-    loglik = linear_loglik(problem, values, work, gradient)
+    loglik = 0.0
     for group in range(n_groups):
+        loglik += linear_loglik(problem, group, values[group], work, gradient[group])
         unpack(problem, values[group], work)
         by_value = _derivatives(problem, work, n_values)
         summed = np.zeros((basis_size, basis_size))
@@ -194,18 +195,17 @@ def observed_information(problem: LinearProblem, values: np.ndarray, positions: 
     work = linear_work(problem)
     n_groups, n_values = values.shape
     information = np.empty((n_groups, len(positions), n_values))
-    lower = values.copy()
-    upper = values.copy()
-    at_lower = np.zeros((n_groups, n_values))
-    at_upper = np.zeros((n_groups, n_values))
-    for row, position in enumerate(positions):
-        for group in range(n_groups):  # no group's values bear on another's gradient
-            lower[group, position] -= _STEP
-            upper[group, position] += _STEP
-        logliks = linear_loglik(problem, lower, work, at_lower) + linear_loglik(problem, upper, work, at_upper)
-        width = 2 * _STEP if np.isfinite(logliks) else np.nan
-        for group in range(n_groups):
-            lower[group, position] = upper[group, position] = values[group, position]
+    at_lower = np.zeros(n_values)
+    at_upper = np.zeros(n_values)
+    for group in range(n_groups):
+        nudged = values[group].copy()
+        for row, position in enumerate(positions):
+            nudged[position] = values[group, position] - _STEP
+            logliks = linear_loglik(problem, group, nudged, work, at_lower)
+            nudged[position] = values[group, position] + _STEP
+            logliks += linear_loglik(problem, group, nudged, work, at_upper)
+            nudged[position] = values[group, position]
+            width = 2 * _STEP if np.isfinite(logliks) else np.nan
             for other in range(n_values):
-                information[group, row, other] = (at_lower[group, other] - at_upper[group, other]) / width
+                information[group, row, other] = (at_lower[other] - at_upper[other]) / width
     return information

@@ -16,7 +16,7 @@ to the log-likelihood, sqrt(w) u to its derivative by mu, and (u u' - w P) / 2 t
 import numpy as np
 
 from simmi.kernels.compiled_positions import further_position, loading_position, mean_position, spread_position
-from simmi.kernels.fitting.optimiser import register
+from simmi.kernels.fitting.likelihoods import register
 from simmi.kernels.jit import helper, inlined
 from simmi.kernels.linear.posterior import condition, unpack
 from simmi.kernels.linear.problem import OFFSET, RESIDUAL_VARIANCE, LinearProblem, LinearWork, linear_work
@@ -163,20 +163,20 @@ def _through_equating_mean(values: np.ndarray, work: LinearWork, gradient: np.nd
 
 
 @helper
-def linear_loglik(problem: LinearProblem, values: np.ndarray, work: LinearWork, gradient: np.ndarray) -> float:
-    """The log-likelihood at (groups, values) `values`, or minus infinity if they are impossible. Fills `gradient`."""
+def linear_loglik(
+    problem: LinearProblem, group: int, values: np.ndarray, work: LinearWork, gradient: np.ndarray
+) -> float:
+    """One group's log-likelihood, or minus infinity if its values are impossible. Fills its `gradient`."""
     bounds = problem.rows.bounds
-    loglik = 0.0
-    for group in range(len(values)):
-        of_prior = unpack(problem, values[group], work)
-        loglik += rows_loglik(problem, work, of_prior, bounds[group], bounds[group + 1])
-        if not np.isfinite(loglik):
-            return -np.inf
-        for position in range(values.shape[1]):
-            gradient[group, position] = total(load(work.slopes, position))
-            keep_rolled()
-        if problem.equal_regressions:
-            _through_equating_mean(values[group], work, gradient[group])
+    of_prior = unpack(problem, values, work)
+    loglik = rows_loglik(problem, work, of_prior, bounds[group], bounds[group + 1])
+    if not np.isfinite(loglik):
+        return -np.inf
+    for position in range(len(values)):
+        gradient[position] = total(load(work.slopes, position))
+        keep_rolled()
+    if problem.equal_regressions:
+        _through_equating_mean(values, work, gradient)
     return loglik
 
 

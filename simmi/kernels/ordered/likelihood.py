@@ -13,7 +13,7 @@ from simmi.kernels.categorical.likelihood import weighted_logs
 from simmi.kernels.categorical.problem import FIRST_COORDINATE, WEIGHT
 from simmi.kernels.categorical.tables import HEADROOM
 from simmi.kernels.coding import FIRST_ITEM, FIRST_PATTERN, FIRST_ROW, STOP_PATTERN
-from simmi.kernels.fitting.optimiser import register
+from simmi.kernels.fitting.likelihoods import register
 from simmi.kernels.jit import allocating, helper, inlined, signed, unsigned
 from simmi.kernels.ordered.categories import CURVES_PER_CATEGORY, add_threshold_scores, chance
 from simmi.kernels.ordered.problem import (
@@ -237,19 +237,21 @@ def _unfold_counts(problem: OrderedProblem, work: OrderedWork) -> None:
 
 
 @helper
-def ordered_loglik(problem: OrderedProblem, values: np.ndarray, work: OrderedWork, gradient: np.ndarray) -> float:
-    """The log-likelihood at `values`, which has a row for each group. Fills `gradient`, of the same shape.
+def ordered_loglik(
+    problem: OrderedProblem, group: int, values: np.ndarray, work: OrderedWork, gradient: np.ndarray
+) -> float:
+    """One group's log-likelihood. Fills its `gradient`.
 
     It is minus infinity if graded thresholds are out of order, so no fit goes there.
     """
-    for group in range(len(values)):
-        if not fold(problem.items, values[group], work.folded):
-            return -np.inf
-        tabulate(problem, work)
-        _integrate(problem, group, work)
-        _unfold_counts(problem, work)
-        pull_back(problem.items, values[group], work.by_folded, gradient[group])
-    return weighted_logs(problem.counts, work.likelihoods)
+    if not fold(problem.items, values, work.folded):
+        return -np.inf
+    tabulate(problem, work)
+    _integrate(problem, group, work)
+    _unfold_counts(problem, work)
+    pull_back(problem.items, values, work.by_folded, gradient)
+    patterns = slice(problem.segments[group, FIRST_PATTERN], problem.segments[group, STOP_PATTERN])
+    return weighted_logs(problem.counts[patterns], work.likelihoods[patterns])
 
 
 @helper

@@ -7,7 +7,7 @@ import numpy as np
 
 from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, needed_frequency
 from simmi.kernels.coding import GRADED_PROBIT, PARTIAL_CREDIT
-from simmi.kernels.fitting.optimiser import CONVERGED
+from simmi.kernels.fitting.climb import CONVERGED
 from simmi.kernels.jit import inlined, kernel, signed
 from simmi.kernels.ordered.categories import CURVES_PER_CATEGORY, chance, fill_categories, threshold_score
 from simmi.kernels.ordered.problem import (

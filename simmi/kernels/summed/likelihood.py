@@ -13,7 +13,7 @@ import numpy as np
 
 from simmi.kernels.categorical.folding import FIRST_SLOPE, INTERCEPT, fold, pull_back
 from simmi.kernels.categorical.likelihood import binary_in_range
-from simmi.kernels.fitting.optimiser import register
+from simmi.kernels.fitting.likelihoods import first_row_of, register
 from simmi.kernels.jit import formula, helper, inlined, signed, unsigned
 from simmi.kernels.summed.chebyshev import Sizes, fit_series, place_knots, to_knots, to_patterns
 from simmi.kernels.summed.nodes import Span, start_group, weigh_nodes
@@ -143,20 +143,21 @@ def add_run(problem: SummedProblem, run: int, span: Span, work: SummedWork) -> t
 def folded_loglik(problem: SummedProblem, group: int, work: SummedWork) -> float:
     """One group's log-likelihood at `work.folded`. Fills `work.by_folded`."""
     loglik, span = start_group(problem, group, work)
-    for run in range(len(problem.runs)):
-        if problem.runs[run, RUN_GROUP] == group:
-            loglik += add_run(problem, run, span, work)[0]
+    run = first_row_of(group, problem.runs, signed(RUN_GROUP))
+    while run < len(problem.runs) and problem.runs[run, RUN_GROUP] == group:
+        loglik += add_run(problem, run, span, work)[0]
+        run += 1
     return loglik
 
 
 @helper
-def summed_loglik(problem: SummedProblem, values: np.ndarray, work: SummedWork, gradient: np.ndarray) -> float:
-    """The log-likelihood at `values`, which has a row for each group. Fills `gradient`, of the same shape."""
-    loglik = 0.0
-    for group in range(len(values)):
-        fold(values[group], work.folded)
-        loglik += folded_loglik(problem, group, work)
-        pull_back(values[group], signed(1), work.by_folded, gradient[group])
+def summed_loglik(
+    problem: SummedProblem, group: int, values: np.ndarray, work: SummedWork, gradient: np.ndarray
+) -> float:
+    """One group's log-likelihood. Fills its `gradient`."""
+    fold(values, work.folded)
+    loglik = folded_loglik(problem, group, work)
+    pull_back(values, signed(1), work.by_folded, gradient)
     return loglik
 
 

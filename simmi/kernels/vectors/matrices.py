@@ -5,7 +5,7 @@ Each function works on the leading `size` rows and columns, so that one array se
 
 import numpy as np
 
-from simmi.kernels.jit import allocating, helper, inlined, unsigned
+from simmi.kernels.jit import allocating, formula, helper, inlined, unsigned
 from simmi.kernels.vectors.simd import LANES, clear, keep_rolled, load_upto, splat, store_upto, total, vectors
 
 _LEAST_PIVOT = 1e-12  # keeps a row of zeros from dividing by zero
@@ -18,6 +18,34 @@ def square(size: int) -> np.ndarray:
     padded = vectors(size, n_vectors)
     clear(padded)
     return padded.reshape((size, n_vectors * LANES))
+
+
+@helper
+def copy_into(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy a matrix into the top left of another."""
+    n_columns = source.shape[1]
+    for column in range(0, n_columns, LANES):
+        for row in range(unsigned(source.shape[0])):
+            store_upto(target[row], column, n_columns, load_upto(source[row], column, n_columns))
+            keep_rolled()
+
+
+@helper
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    summed = splat(0.0)
+    for first in range(0, len(left), LANES):
+        summed += load_upto(left, first, len(left)) * load_upto(right, first, len(left))
+        keep_rolled()
+    return total(summed)
+
+
+@helper
+def add_multiple(target: np.ndarray, scale: float, vector: np.ndarray) -> None:
+    """target += scale * vector."""
+    size = len(target)
+    for first in range(0, size, LANES):
+        store_upto(target, first, size, load_upto(target, first, size) + scale * load_upto(vector, first, size))
+        keep_rolled()
 
 
 @helper
@@ -49,6 +77,12 @@ def add_outer(matrix: np.ndarray, size: int, scale: float, left: np.ndarray, rig
             keep_rolled()
 
 
+@formula
+def usable_pivot(pivot: float, diagonal: float, least_share: float) -> float:
+    """What `border` divides by."""
+    return max(pivot, least_share * abs(diagonal)) if pivot > 0 else max(abs(diagonal), _LEAST_PIVOT)
+
+
 @helper
 def border(inverse: np.ndarray, size: int, row: np.ndarray, least_share: float) -> float:
     """Grow the inverse of a symmetric matrix A by the matrix's next `row`, (b, c), which is size + 1 long.
@@ -64,12 +98,10 @@ def border(inverse: np.ndarray, size: int, row: np.ndarray, least_share: float) 
     """
     solved = inverse[size]
     pivot = row[size] - multiply(inverse, size, row, solved)
-    usable_pivot = max(pivot, least_share * abs(row[size]))
     if not pivot > 0:
-        usable_pivot = max(abs(row[size]), _LEAST_PIVOT)
         for i in range(size):
             solved[i] = 0.0
-    reciprocal = 1 / usable_pivot
+    reciprocal = 1 / usable_pivot(pivot, row[size], least_share)
     add_outer(inverse, size, reciprocal, solved, solved)
     for i in range(size):
         inverse[i, size] = solved[i] = -solved[i] * reciprocal

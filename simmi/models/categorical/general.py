@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from simmi.data.responses import Responses
-from simmi.kernels.fitting.optimiser import CONVERGED
+from simmi.kernels.fitting.climb import CONVERGED
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.posteriors import Posteriors, ample_rule
 from simmi.models.categorical.quadrature import Rule
@@ -25,6 +25,8 @@ _MOST_ITERATIONS = 100  # in one climb
 
 
 class GeneralModel(CategoricalModel):
+    is_compiled = False
+
     def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)
         self._count_and_arrange()

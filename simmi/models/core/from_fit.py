@@ -13,9 +13,9 @@ import numpy as np
 
 from simmi.errors import NoSolution
 from simmi.kernels.classical.testing import wald_tests
+from simmi.kernels.fitting.climb import STALLED
 from simmi.kernels.fitting.constraints import NO_SLOT, newton_step
-from simmi.kernels.fitting.optimiser import STALLED, maximise
-from simmi.kernels.fitting.tying import maximise_tied
+from simmi.kernels.fitting.optimiser import Climbs, maximise_tied
 from simmi.models.categorical.estimates import parameter_covariance
 from simmi.models.core.hypotheses import Hypotheses
 from simmi.models.core.job import in_parallel, in_turn, is_in_job
@@ -28,7 +28,6 @@ _FITS_IN_A_BATCH = 8  # which a job's cores share
 _DAMPING = 0.03
 _SHARE_OF_TOLERANCE = 0.1  # for a climb whose guide overstates the curvature
 
-Climbs = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `maximise` returns them
 Climb = Callable[[Sequence[int]], Climbs]  # quick fits of some hypotheses' neighbours
 
 
@@ -87,7 +86,7 @@ class PartialFit:
             problem, values, information, inverse = self._guide
             extras, bounds = self._extras_of_each(batch)
             tolerance = self.model.tolerance
-            return maximise(problem, values, information, self.slots, len(inverse), extras, bounds, tolerance)
+            return self.model._climb(problem, values, information, self.slots, len(inverse), extras, bounds, tolerance)
 
         return self._neighbours(hypotheses, climb, lambda released: [*self.freed, released])
 
@@ -219,7 +218,7 @@ class PartialFit:
         """Each neighbour's values and log-likelihood, and what it still needs, as `Model._needs` gives it."""
         model = self.model
         is_plain = not (self.solution.trouble or self._is_delicate(self.freed))
-        if is_plain and model._climb is maximise:
+        if is_plain and model.is_compiled:
             guide = self._guide
             values, loglik, statuses = _in_batches(climb, hypotheses)
             return values, loglik, model._needs(guide.problem, values, statuses, self.solution.nearby.values)

@@ -12,11 +12,13 @@ from simmi.data.responses import Patterns, Responses
 from simmi.errors import NoSolution, listing
 from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, SERVED
 from simmi.kernels.classical.testing import likelihood_ratio_tests
+from simmi.kernels.fitting.climb import CONVERGED
 from simmi.kernels.fitting.constraints import newton_step
-from simmi.kernels.fitting.optimiser import CONVERGED, maximise
+from simmi.kernels.fitting.optimiser import Climbs
 from simmi.models.baseline.baseline import Baseline, PlainBaseline
 from simmi.models.core.hypotheses import NO_EXTRAS, Hypotheses
 from simmi.models.core.job import in_parallel, in_turn, is_in_job
+from simmi.models.core.many_groups import is_stretched, optimiser_for, stretched_releases
 from simmi.models.core.orientation import direction, signs_to_follow
 from simmi.models.core.parameter_table import ParameterTable
 from simmi.models.core.solutions import UNCONVERGED, Curvature, Releases, Scan, Solution, TraitScores
@@ -64,6 +66,7 @@ class Model(ABC):
     answered: np.ndarray  # (groups, items): how many answers there are
     usable: np.ndarray  # (groups, items): whether the group's answers bear on the item's parameters
     held_items: Sequence[int] = ()  # those whose thresholds are free in every fit; see `one_sided`
+    is_compiled = True  # whether its problems are those of `kernels.fitting`
     thin_link: Sequence[int] = ()  # items that are among very few to join a group to the others
 
     def __init__(self, data: Responses, spec: Specification) -> None:
@@ -157,8 +160,19 @@ class Model(ABC):
         """The reason why a parameter of this item has no test, given that it has none."""
         return "it is needed to link the groups, so a difference in it cannot be told from one in the trait"
 
-    # The optimiser, with the arguments and results of `kernels.fitting.optimiser.maximise`.
-    _climb = staticmethod(maximise)
+    def _climb(
+        self,
+        problem: Any,
+        start: np.ndarray,
+        information: np.ndarray,
+        slots: np.ndarray,
+        n_parameters: int,
+        extras: np.ndarray,
+        bounds: np.ndarray,
+        tolerance: float,
+    ) -> Climbs:
+        """As `kernels.fitting.optimiser.maximise`."""
+        return optimiser_for(self.table)(problem, start, information, slots, n_parameters, extras, bounds, tolerance)
 
     def _narrowed(self, problem: Any, values: np.ndarray) -> Any:
         """The problem made faster, for fits that stay near these values."""
@@ -380,10 +394,13 @@ class Model(ABC):
         self, problem: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values and log-likelihoods of fits that M0's information guides, and what each still needs."""
-        guide = self.m0.nearby.information
-        fitted, loglik, statuses = self._climb(
-            problem, start, guide, self.slots, self.n_parameters, extras, bounds, tolerance
-        )
+        near = self.m0.nearby
+        if self.is_compiled and is_stretched(self.table):
+            fitted, loglik, statuses = stretched_releases(self.table, near, problem, start, extras, bounds, tolerance)
+        else:
+            fitted, loglik, statuses = self._climb(
+                problem, start, near.information, self.slots, self.n_parameters, extras, bounds, tolerance
+            )
         return fitted, loglik, self._needs(problem, fitted, statuses, start)
 
     def _refits(self, values: np.ndarray, extras: np.ndarray) -> tuple[np.ndarray, float, int]:

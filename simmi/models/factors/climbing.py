@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simmi.kernels.fitting.climb import CONVERGED, OUT_OF_RANGE, STALLED
 from simmi.kernels.fitting.constraints import newton_step
-from simmi.kernels.fitting.optimiser import CONVERGED, OUT_OF_RANGE, STALLED
 from simmi.models.core.parameter_table import FIXED
 from simmi.models.factors.own_axes import OwnAxes, point_at
 from simmi.models.factors.point import Point

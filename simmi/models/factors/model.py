@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simmi.kernels.fitting.optimiser import CONVERGED, OUT_OF_RANGE, STALLED, maximise
+from simmi.kernels.fitting.climb import CONVERGED, OUT_OF_RANGE, STALLED
+from simmi.kernels.fitting.optimiser import maximise
 from simmi.kernels.summed.problem import Bundles
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.quadrature import (
@@ -73,6 +74,8 @@ class Nearby(NamedTuple):
 
 class FactorModel(CategoricalModel):
     """A subclass counts the answers and sets up M0."""
+
+    is_compiled = False
 
     @cached_property
     def _setting(self) -> Setting:

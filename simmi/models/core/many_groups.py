@@ -1,0 +1,66 @@
+"""Quick fits among many groups, where the usual optimiser takes more steps, and pays more for each."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simmi.kernels.fitting.optimiser import Climbs, maximise, maximise_in_many_groups
+from simmi.kernels.fitting.stretched import foreseen_information, maximise_stretched
+from simmi.models.core.parameter_table import ParameterTable
+from simmi.models.core.solutions import Curvature
+
+_MANY_GROUPS = 4  # by timing
+_SHARE_OF_TOLERANCE = 0.6  # for a guide that is not quite the information
+
+
+def is_stretched(table: ParameterTable) -> bool:
+    """Whether there are many groups, whose values end with one factor's loadings, mean and SD."""
+    n_groups, n_positions = table.ties.shape
+    return n_groups >= _MANY_GROUPS and table.spreads.item(0) == n_positions - 1
+
+
+def optimiser_for(table: ParameterTable) -> Callable[..., Climbs]:
+    """One with the arguments of `maximise`."""
+    if len(table.ties) < _MANY_GROUPS:
+        return maximise
+    return partial(maximise_stretched, len(table.thresholds)) if is_stretched(table) else maximise_in_many_groups
+
+
+def stretched_releases(
+    table: ParameterTable,
+    near: Curvature,
+    problem: Any,
+    start: np.ndarray,
+    extras: np.ndarray,
+    bounds: np.ndarray,
+    tolerance: float,
+) -> Climbs:
+    """As `maximise`, guided by the curvature that is `near` M0. Those that free a loading have a guide of their own."""
+    n_extras = np.diff(bounds)
+    model_of_extra = np.arange(len(n_extras)).repeat(n_extras)
+    frees_loading = np.zeros(len(n_extras), bool)
+    frees_loading[model_of_extra[extras[:, 1] >= len(table.thresholds)]] = True
+
+    fitted = np.empty((len(n_extras), *start.shape))
+    logliks = np.empty(len(n_extras))
+    statuses = np.empty(len(n_extras), np.int64)
+    for of_loadings in set(frees_loading.tolist()):
+        guide = near.information
+        if of_loadings:
+            guide = foreseen_information(near.values, near.gradient, guide, table.threshold_items)
+        chosen = frees_loading == of_loadings
+        their_extras = extras[chosen[model_of_extra]]
+        their_bounds = np.append(0, n_extras[chosen].cumsum())
+        fitted[chosen], logliks[chosen], statuses[chosen] = optimiser_for(table)(
+            problem,
+            start,
+            guide,
+            table.ties,
+            table.n_parameters,
+            their_extras,
+            their_bounds,
+            _SHARE_OF_TOLERANCE * tolerance,
+        )
+    return fitted, logliks, statuses
