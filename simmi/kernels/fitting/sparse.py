@@ -35,7 +35,7 @@ class _Own(NamedTuple):
 class _Updates(NamedTuple):
     """H = scale x (the inverse information) + the sum of left right' + right left'."""
 
-    count: np.ndarray  # of one element, so that it can be changed
+    n_kept: np.ndarray  # of one element, so that it can be changed
     scale: np.ndarray  # the same
     lefts: np.ndarray  # (_MOST_UPDATES, parameters)
     rights: np.ndarray
@@ -156,7 +156,7 @@ def sparse(information: np.ndarray, slots: np.ndarray, n_slots: int, most_parame
         is_well_curved &= is_steady(start_inverse[slot, slot])
 
     updates = _Updates(
-        count=np.empty(1, np.int64),
+        n_kept=np.empty(1, np.int64),
         scale=np.empty(1),
         lefts=np.empty((_MOST_UPDATES, most_parameters)),
         rights=np.empty((_MOST_UPDATES, most_parameters)),
@@ -186,7 +186,7 @@ def _begin(guide: Sparse, size: int, model: int, extras: np.ndarray, step: np.nd
     copy_into(guide.start_inverse, guide.inverse)
     for group in range(len(guide.latest)):
         guide.latest[group] = guide.start_latest[group]
-    guide.updates.count[0] = 0
+    guide.updates.n_kept[0] = 0
     guide.updates.scale[0] = 1.0
     is_well_curved = guide.is_well_curved
     for extra in range(len(extras)):
@@ -248,7 +248,7 @@ def _times(guide: Sparse, size: int, vector: np.ndarray, product: np.ndarray) ->
     _solve(guide, size, vector, product)
     for i in range(size):
         product[i] *= updates.scale[0]
-    for update in range(updates.count[0]):
+    for update in range(updates.n_kept[0]):
         left = updates.lefts[update, :size]
         right = updates.rights[update, :size]
         add_multiple(product[:size], dot(right, vector), left)
@@ -259,19 +259,19 @@ def _times(guide: Sparse, size: int, vector: np.ndarray, product: np.ndarray) ->
 @helper
 def _add_pair(guide: Sparse, size: int, left: np.ndarray, right: np.ndarray) -> None:
     updates = guide.updates
-    if updates.count[0] == _MOST_UPDATES:
-        updates.count[0] = 0
+    if updates.n_kept[0] == _MOST_UPDATES:
+        updates.n_kept[0] = 0
         return
     for i in range(size):
-        updates.lefts[updates.count[0], i] = left[i]
-        updates.rights[updates.count[0], i] = right[i]
-    updates.count[0] += 1
+        updates.lefts[updates.n_kept[0], i] = left[i]
+        updates.rights[updates.n_kept[0], i] = right[i]
+    updates.n_kept[0] += 1
 
 
 @helper
 def _double(guide: Sparse, size: int) -> None:
     guide.updates.scale[0] *= 2.0
-    for update in range(guide.updates.count[0]):
+    for update in range(guide.updates.n_kept[0]):
         for i in range(size):
             guide.updates.rights[update, i] *= 2.0
 

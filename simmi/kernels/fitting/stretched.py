@@ -125,10 +125,11 @@ def foreseen_information(
 @kernel
 def _unstretched(coordinates: np.ndarray, first_loading: int) -> np.ndarray:
     """The values of (models, groups, values) coordinates."""
-    values = np.empty(coordinates.shape)
-    rates = np.empty(coordinates.shape[2])
-    for model in range(len(values)):
-        for group in range(values.shape[1]):
+    n_models, n_groups, n_values = coordinates.shape
+    values = np.empty((n_models, n_groups, n_values))
+    rates = np.empty(n_values)
+    for model in range(n_models):
+        for group in range(n_groups):
             _unstretch(coordinates[model, group], first_loading, values[model, group], rates)
     return values
 

@@ -16,6 +16,8 @@ _LINK_MARGIN = 5.0  # and this many standard errors more
 _MOST_TILES = 64  # of links; only samples of millions ask for more
 _LEAST_DENSITY = 1e-80  # so that a member which nothing explains cannot rule everything out
 _LEAST_SHARE = 1e-12  # the same, for either state's share of a member's density
+_MEMBERS_TO_A_LOG = 3  # the product of so many densities cannot underflow
+_DENSITY, _DERIVATIVE = range(2)
 _LANE_NUMBERS = np.arange(float(LANES))
 
 
@@ -23,8 +25,8 @@ class Densities(NamedTuple):
     """Vectors over links, with a row for each pair of a tile and a regime."""
 
     shares: np.ndarray  # columns (member, state): the state's share of the member's two densities
-    pulls: np.ndarray  # the same columns: the derivative of the log density by the difference
-    sums: np.ndarray  # columns (member,): the two densities' sum
+    derivatives: np.ndarray  # the same columns: that of the density by the difference, over the two densities' sum
+    reciprocals: np.ndarray  # columns (member,): of that sum
     log_products: np.ndarray  # one column: the log of the product of those sums
 
 
@@ -67,7 +69,7 @@ def state_prior(regime: np.ndarray, state: int) -> tuple[float, float]:
 
 @inlined
 def _density(observed: Observed, member: int, expected: Vector, variance: float) -> tuple[Vector, Vector]:
-    """The likelihood of a normal difference, and the derivative of its log by the difference's mean."""
+    """The likelihood of a normal difference, and its derivative by the difference's mean."""
     density = splat(_LEAST_DENSITY)
     derivative = splat(0.0)
     for part in range(2):
@@ -77,7 +79,7 @@ def _density(observed: Observed, member: int, expected: Vector, variance: float)
             term = observed.weights[member, part] * np.sqrt(precision) * exp(residual * residual * (-precision / 2))
             density += term
             derivative += term * residual * precision
-    return density, derivative / density
+    return density, derivative
 
 
 @allocating
@@ -90,21 +92,38 @@ def densities(observed: Observed, regimes: np.ndarray, links: np.ndarray) -> Den
         vectors(n_rows, n_members),
         vectors(n_rows, signed(1)),
     )
-    for row in range(n_rows):
-        link = load(links, row // len(regimes))
-        regime = regimes[row % len(regimes)]
-        centre, biased_variance = state_prior(regime, signed(BIASED))
-        log_product = splat(np.log(regime[WEIGHT]))
-        for member in range(n_members):
-            linked = observed.slopes[member] * link
-            clean, clean_pull = _density(observed, member, linked, regime[BACKGROUND] ** 2)
-            biased, biased_pull = _density(observed, member, linked + centre, biased_variance)
-            both = clean + biased
-            store(table.shares, (row, 2 * member + CLEAN), clean / both + _LEAST_SHARE)
-            store(table.shares, (row, 2 * member + BIASED), biased / both + _LEAST_SHARE)
-            store(table.pulls, (row, 2 * member + CLEAN), clean_pull)
-            store(table.pulls, (row, 2 * member + BIASED), biased_pull)
-            store(table.sums, (row, member), both)
-            log_product += log(both, 0.0)
-        store(table.log_products, row, log_product)
+    if_clean = vectors(n_members, signed(2))  # the same for all regimes of one background
+    for tile in range(len(links)):
+        link = load(links, tile)
+        for number in range(len(regimes)):
+            regime = regimes[number]
+            if number == 0 or regime[BACKGROUND] != regimes[number - 1, BACKGROUND]:
+                for member in range(n_members):
+                    clean, derivative = _density(
+                        observed, member, observed.slopes[member] * link, regime[BACKGROUND] ** 2
+                    )
+                    store(if_clean, (member, _DENSITY), clean)
+                    store(if_clean, (member, _DERIVATIVE), derivative)
+
+            row = tile * len(regimes) + number
+            centre, biased_variance = state_prior(regime, signed(BIASED))
+            log_product = splat(np.log(regime[WEIGHT]))
+            product = splat(1.0)  # of the members since the last log
+            for member in range(n_members):
+                clean = load(if_clean, (member, _DENSITY))
+                biased, derivative = _density(
+                    observed, member, observed.slopes[member] * link + centre, biased_variance
+                )
+                both = clean + biased
+                reciprocal = 1.0 / both
+                store(table.shares, (row, 2 * member + CLEAN), clean * reciprocal + _LEAST_SHARE)
+                store(table.shares, (row, 2 * member + BIASED), biased * reciprocal + _LEAST_SHARE)
+                store(table.derivatives, (row, 2 * member + CLEAN), load(if_clean, (member, _DERIVATIVE)) * reciprocal)
+                store(table.derivatives, (row, 2 * member + BIASED), derivative * reciprocal)
+                store(table.reciprocals, (row, member), reciprocal)
+                product *= both
+                if (n_members - 1 - member) % _MEMBERS_TO_A_LOG == 0:
+                    log_product += log(product, 0.0)
+                    product = splat(1.0)
+            store(table.log_products, row, log_product)
     return table

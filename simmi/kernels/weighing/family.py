@@ -60,13 +60,14 @@ def _add_moments(
         for state in range(2):
             column = 2 * member + state
             centre, variance = state_prior(regime, state)
-            mass = load(others, column) * load(table.shares, (row, column))
-            bias = centre + variance * load(table.pulls, (row, column))
+            share = load(table.shares, (row, column))
+            mass = load(others, column) * share
+            bias = centre + variance * load(table.derivatives, (row, column)) / share
             doubt = variance * observed.variances[member, 0] / (variance + observed.variances[member, 0])
             add_to(sums, (column, _MASS), mass)
             add_to(sums, (column, _BIAS), mass * bias)
             add_to(sums, (column, _BIAS_SQUARED), mass * (bias * bias + doubt))
-            expected_mass = load(others, column) / load(table.sums, (row, member))
+            expected_mass = load(others, column) * load(table.reciprocals, (row, member))
             expected = observed.slopes[member] * link + centre
             add_to(sums, (column, _EXPECTED_MASS), expected_mass)
             add_to(sums, (column, _EXPECTED), expected_mass * expected)
