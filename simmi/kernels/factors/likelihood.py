@@ -82,17 +82,19 @@ def _group_loglik(scale: Scale, sums: Sums | None, group: int, folded: np.ndarra
 
 
 @kernel
-def scale_gradients(scale: Scale, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gradients at each of (points, groups, positions) folded values, and each pattern's
-    log-likelihood at the last. That of a pattern outside the `spans` is undefined."""
+def scale_gradients(scale: Scale, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The gradients at each of (points, groups, positions) folded values; and at the last, each pattern's
+    log-likelihood and the whole one. A pattern's is undefined outside the `spans`, or if the scale has sums."""
     work = work_for(scale, folded.shape[2])
     gradients = np.empty(folded.shape)
+    loglik = 0.0
     for point in range(folded.shape[0]):
+        loglik = 0.0
         for group in range(folded.shape[1]):
-            _group_loglik(scale, scale.sums, group, folded[point, group], work)
+            loglik += _group_loglik(scale, scale.sums, group, folded[point, group], work)
             for position in range(folded.shape[2]):
                 gradients[point, group, position] = work.by_folded[position]
-    return gradients, work.logliks
+    return gradients, work.logliks, loglik
 
 
 # What the optimiser needs.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.jit import helper, kernel, signed
+from simmi.kernels.jit import helper, kernel, signed, unsigned
 from simmi.kernels.summed.likelihood import folded_loglik
 from simmi.kernels.summed.problem import FIRST_BUNDLE, N_PATTERNS, SummedProblem, SummedWork
 from simmi.kernels.vectors.bundles import TILES, WIDTH
@@ -24,11 +24,12 @@ def bundled_priors(priors: np.ndarray, runs: np.ndarray, n_bundles: int) -> np.n
     first_pattern = 0
     for run in runs:
         for first in range(0, run[N_PATTERNS], WIDTH):
+            bundle = bundled[run[FIRST_BUNDLE] + first // WIDTH]
             for lane in range(WIDTH):
-                prior = priors[first_pattern + min(first + lane, run[N_PATTERNS] - 1)]
-                target = bundled[run[FIRST_BUNDLE] + first // WIDTH, :, lane]
-                for node in range(n_nodes):
-                    target[node] = prior[node]
+                pattern = unsigned(first_pattern + min(first + lane, run[N_PATTERNS] - 1))
+                for node in range(unsigned(n_nodes)):
+                    bundle[node, unsigned(lane)] = priors[pattern, node]
+                    keep_rolled()
         first_pattern += run[N_PATTERNS]
     return bundled
 

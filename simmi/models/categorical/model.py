@@ -147,8 +147,9 @@ class CategoricalModel(Model):
             for start in range(0, len(counts), _PATTERNS_AT_A_TIME):
                 part = slice(start, start + _PATTERNS_AT_A_TIME)
                 centred = answers[part] - means
-                centred[answers[part] == MISSING] = 0.0
                 centred *= np.sqrt(counts[part, None])
+                if answers[part].min() == MISSING:
+                    centred[answers[part] == MISSING] = 0.0
                 products += centred.T @ centred
         return products
 

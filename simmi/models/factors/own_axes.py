@@ -34,6 +34,7 @@ from simmi.models.factors.point import (
     span_of,
 )
 from simmi.models.factors.shared_axes import SharedAxes
+from simmi.models.factors.structure import Structure
 
 # The least root of the correlation matrix, under which shared axes serve better. They are cheap for two
 # factors, dear for three, and beyond that only rough.
@@ -59,17 +60,24 @@ def point_at(setting: Setting, values: np.ndarray, like: Point | None = None) ->
     structure = setting.structure
     if structure.is_separable:
         folded = fold(structure.on_own_axes, values)
-        correlations = _correlations(folded, structure.table.spreads)
-        least = _LEAST_ROOT.get(structure.spec.n_factors, _LEAST_ROOT_OF_MANY)
-        if np.isfinite(correlations).all() and np.linalg.eigvalsh(correlations).min() > least:
-            return OwnAxes(setting, values, folded, like)
+        correlations = _correlations(folded, structure)
+        if _roots_exceed(correlations, _LEAST_ROOT.get(structure.spec.n_factors, _LEAST_ROOT_OF_MANY)):
+            return OwnAxes(setting, values, folded, correlations, like)
     return SharedAxes(setting, values, like)
 
 
-def _correlations(folded: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def _correlations(folded: np.ndarray, structure: Structure) -> np.ndarray:
     """(..., factors, factors) matrices."""
-    correlations = folded[..., np.maximum(spreads, spreads.T)]
-    return np.where(spreads == spreads.T, 1.0, correlations)
+    positions, is_diagonal = structure.correlation_matrix
+    return np.where(is_diagonal, 1.0, folded.take(positions, axis=-1))
+
+
+def _roots_exceed(correlations: np.ndarray, least: float) -> bool:
+    """Gershgorin's bound usually saves finding them."""
+    most_shared = np.abs(correlations).sum(axis=-1).max() - 1
+    return bool(
+        1 - most_shared > least or (np.isfinite(most_shared) and np.linalg.eigvalsh(correlations).min() > least)
+    )
 
 
 @lru_cache(maxsize=64)
@@ -80,11 +88,18 @@ def _axis(n_tiles: int, radius: float) -> np.ndarray:
 
 
 class OwnAxes(Point):
-    def __init__(self, setting: Setting, values: np.ndarray, folded: np.ndarray, like: Point | None = None) -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        values: np.ndarray,
+        folded: np.ndarray,
+        correlations: np.ndarray,
+        like: Point | None = None,
+    ) -> None:
         self.items = setting.structure.on_own_axes
         self.coefficients = setting.structure.own_coefficients
         super().__init__(setting, values, folded, like)
-        correlations = _correlations(folded, self.items.spreads)
+        self.correlations = correlations
         like_terms = like.terms if isinstance(like, OwnAxes) else [None] * len(values)
         self.variances: np.ndarray = np.array(list(map(own_variances, correlations, like_terms)))
 
@@ -146,7 +161,7 @@ class OwnAxes(Point):
                 for group, terms in enumerate(self.terms)
             )
         )
-        self._people_at_ends = np.sum(at_ends, axis=0)  # by factor
+        self._people_at_ends = sum(at_ends[1:], at_ends[0])  # by factor
         return np.array(gradients), logliks
 
     @cached_property
@@ -180,13 +195,9 @@ class OwnAxes(Point):
             scales.append(scale._replace(sums=Sums(problem, positions)))
         return scales
 
-    @cached_property
-    def _scale_logliks(self) -> list[np.ndarray]:
-        return [scale_gradients(scale, self.folded[None])[1] for scale in self.scales]
-
     def _recorrelated(self, answers: Answers, group: int, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One group's gradient and patterns' log-likelihoods at slightly other correlations, on the same nodes."""
-        correlations = _correlations(folded[group], self.items.spreads)
+        correlations = _correlations(folded[group], self.structure)
         terms = terms_of(correlations, own_variances(correlations, self.terms[group]), self.information[group])
         logliks = np.empty(len(answers.counts))
         scale = self.whole._replace(answers=answers)
@@ -200,8 +211,9 @@ class OwnAxes(Point):
         linear[:, own] = 0.0
         quadratic = folded_information.copy()
         quadratic[:, own[:, None], own] = 0.0
-        constant = self.loglik - float(self.setting.answers.counts @ self._scale_logliks[factor])
-        return ScaleProblem(self._quick_scales[factor], steepest, constant, self.folded, linear, quadratic)
+        scale = self._quick_scales[factor]
+        _, _, of_scale = scale_gradients(scale, self.folded[None])
+        return ScaleProblem(scale, steepest, self.loglik - of_scale, self.folded, linear, quadratic)
 
     # The information.
 
@@ -209,7 +221,7 @@ class OwnAxes(Point):
         information = self.scale_information(self._quick_scales, self.structure.own_positions, quick)
         widening = _BETWEEN_RADIUS[quick] * self.setting.widening
         setting = replace(self.setting, digits=_BETWEEN_DIGITS[quick], widening=widening)
-        coarse = OwnAxes(setting, self.values, self.folded)
+        coarse = OwnAxes(setting, self.values, self.folded, self.correlations)
         for group, matrix in enumerate(information):
             coarse._fill_between_factors(group, matrix)
             has_many_terms = len(self.strengths[group]) >= _MANY_TERMS
@@ -252,7 +264,7 @@ class OwnAxes(Point):
         priors = np.empty(scale.priors.shape)
         priors[span] = scale.priors[span] * function(self.nodes[:, FIRST_COORDINATE].ravel())
         logliks = group_logliks(scale._replace(priors=priors), group, self.folded)
-        return np.exp(logliks - self._scale_logliks[factor][span])
+        return np.exp(logliks - group_logliks(scale, group, self.folded))
 
     def people_outside(self) -> float:
         """Past the edge, the normal density falls by exp(-radius * step) each step: a geometric series."""

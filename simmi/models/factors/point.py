@@ -171,7 +171,7 @@ class Point(ABC):
     def logliks(self) -> np.ndarray:
         return self._evaluated[1]
 
-    @property
+    @cached_property
     def loglik(self) -> float:
         return float(self.setting.answers.counts @ self.logliks)
 
@@ -181,7 +181,7 @@ class Point(ABC):
 
     def _unfolded(self, group: int, rows: np.ndarray) -> np.ndarray:
         """Rows of derivatives by the group's folded values, times the Jacobian J of folding."""
-        return unfolded_rows(self.items, np.tile(self.values[group], (len(rows), 1)), np.ascontiguousarray(rows))
+        return unfolded_rows(self.items, self.values[group, None].repeat(len(rows), axis=0), np.ascontiguousarray(rows))
 
     def unfolded_guide(self, folded_information: np.ndarray) -> np.ndarray:
         """J' information J, which is the information by the values where the gradient is 0."""
@@ -194,7 +194,7 @@ class Point(ABC):
         information = self.unfolded_guide(folded_information)
         nudges = CENTRAL_NUDGE * np.eye(self.values.shape[1])
         for matrix, values, by_folded in zip(information, self.values, self.by_folded):
-            held = np.tile(by_folded, (len(nudges), 1))
+            held = by_folded[None].repeat(len(nudges), axis=0)
             above = unfolded_rows(self.items, values + nudges, held)
             below = unfolded_rows(self.items, values - nudges, held)
             matrix -= (above - below) / (2 * CENTRAL_NUDGE)
@@ -215,8 +215,8 @@ class Point(ABC):
         for scale, positions in zip(scales, their_positions):
             size = FORWARD_NUDGE if quick else CENTRAL_NUDGE
             nudges = size * (positions[:, None, None] == np.arange(n_positions))
-            above, _ = scale_gradients(scale, self.folded + nudges)
-            below, _ = scale_gradients(scale, self.folded[None] if quick else self.folded - nudges)
+            above, _, _ = scale_gradients(scale, self.folded + nudges)
+            below, _, _ = scale_gradients(scale, self.folded[None] if quick else self.folded - nudges)
             falls = (below - above)[..., positions].transpose(1, 0, 2) / (size if quick else 2 * size)
             information[:, positions[:, None], positions] = (falls + falls.transpose(0, 2, 1)) / 2
         return information
@@ -244,7 +244,7 @@ def only(answers: Answers, group: int, start: int, stop: int) -> Answers:
 def group_logliks(scale: Scale, group: int, folded: np.ndarray) -> np.ndarray:
     """Those of the group's patterns on one scale."""
     span = span_of(scale.answers, group)
-    _, logliks = scale_gradients(
+    _, logliks, _ = scale_gradients(
         scale._replace(answers=only(scale.answers, group, span.start, span.stop)), folded[None]
     )
     return logliks[span]

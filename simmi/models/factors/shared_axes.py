@@ -49,7 +49,7 @@ class SharedAxes(Point):
 
     @cached_property
     def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
-        gradients, logliks = scale_gradients(self.scale, self.folded[None])
+        gradients, logliks, _ = scale_gradients(self.scale, self.folded[None])
         return gradients[0], logliks
 
     def folded_information(self, quick: bool) -> np.ndarray:
@@ -76,5 +76,5 @@ class SharedAxes(Point):
 
     def people_outside(self) -> float:
         beyond = self.rule.beyond.reshape(len(self.rule.nodes), -1) + NEARLY_NOTHING
-        _, logliks = scale_gradients(self._reweighted(beyond), self.folded[None])
+        _, logliks, _ = scale_gradients(self._reweighted(beyond), self.folded[None])
         return float(self.setting.answers.counts @ np.exp(logliks - self.logliks))

@@ -143,6 +143,12 @@ class Structure:
         return np.array([*thresholds, *self.on_own_axes.slopes[block.items, 0], *sd])
 
     @cached_property
+    def correlation_matrix(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each entry's position among the folded values, and whether it is on the diagonal."""
+        spreads = self.table.spreads
+        return np.maximum(spreads, spreads.T), spreads == spreads.T
+
+    @cached_property
     def columns(self) -> Columns:
         positions: list[int] = []
         stretches: list[tuple[int, int]] = []
