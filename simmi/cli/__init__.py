@@ -5,7 +5,8 @@ import os
 import sys
 from contextlib import nullcontext
 
-from simmi.cli import collector, interrupts
+from simmi import collector
+from simmi.cli import interrupts
 
 _FAILED = 1
 _BAD_INPUT = 2

@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload
 
+from simmi.collector import collecting_afterwards
 from simmi.kernels.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,6 +31,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
+    dispatcher._compiler.compile = collecting_afterwards()(dispatcher._compiler.compile)
     return dispatcher
 
 

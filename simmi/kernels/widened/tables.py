@@ -130,7 +130,9 @@ def tabulate(values: np.ndarray, layout: Layout, nodes: np.ndarray) -> Tables:
     n_items = len(layout.positions)
     n_effects = N_EFFECTS if layout.n_sets > 1 else 1
     n_rows = n_items * n_effects
-    most = layout.n_thresholds.max()
+    most = signed(1)
+    for n_thresholds in layout.n_thresholds:
+        most = max(most, n_thresholds)
     tables = Tables(
         chances=np.zeros((n_rows, most + 1, n_nodes)),
         reciprocals=np.zeros((n_rows, most + 1, n_nodes)),
@@ -148,7 +150,8 @@ def tabulate(values: np.ndarray, layout: Layout, nodes: np.ndarray) -> Tables:
         in_testlet = layout.sets[item] != NO_TESTLET
         for effect in range(n_effects if in_testlet else 1):
             row = item * n_effects + effect
-            predictors[:] = values[at[TESTLET_SD]] * EFFECTS[effect] if in_testlet else 0.0
+            for node in range(n_nodes):
+                predictors[node] = values[at[TESTLET_SD]] * EFFECTS[effect] if in_testlet else 0.0
             for factor in range(n_factors):
                 loading = values[at[factor_offset(factor, n_factors) + LOADING]]
                 for node in range(n_nodes):

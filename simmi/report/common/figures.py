@@ -1,11 +1,9 @@
 """The look that all figures share. Lines differ in marker and dash too, so colour is never needed."""
 
-import gc
 import io
 import math
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import matplotlib
@@ -114,22 +112,6 @@ def legend(owner: Axes | Figure, handles: Iterable[Any], labels: Iterable[object
     box = owner.legend(list(handles), ["x"] * len(names), fontsize=8, frameon=False, handlelength=3, **placement)
     for text, name in zip(box.get_texts(), names):
         text.set_text(name)
-
-
-@contextmanager
-def collecting_afterwards() -> Iterator[None]:
-    """Hold off the garbage collector while a figure is drawn.
-
-    A figure is a great many small objects. As they are made, it would search all the process's again and again.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.collect(0)  # only what was made meanwhile
-            gc.enable()
 
 
 def image(figure: Figure, caption: str) -> Image:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from simmi.report.common.figures import collecting_afterwards, rendered
+from simmi.collector import collecting_afterwards
+from simmi.report.common.figures import rendered
 from simmi.report.study import overviews
 from simmi.report.study.choice import Choice, view_of
 from simmi.report.study.curves import Arrangement, Curves

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from simmi.collector import collecting_afterwards
 from simmi.report.common.document import Block, Heading, Image, Note, to_html
-from simmi.report.common.figures import collecting_afterwards, rendered
+from simmi.report.common.figures import rendered
 from simmi.report.common.tables import as_csv
 from simmi.report.common.wording import in_words
 from simmi.report.study import design
