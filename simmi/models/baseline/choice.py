@@ -12,7 +12,7 @@ from simmi.kernels.widened.tables import N_EFFECTS
 from simmi.models.baseline.baseline import Baseline, Nearby, PlainBaseline
 from simmi.models.baseline.categorical import CategoricalBaseline
 from simmi.models.baseline.dependence import PairVariances, dependent_sets, near_copies, pair_statistics
-from simmi.models.baseline.origin import origin_of
+from simmi.models.baseline.origin import Origin, origin_of
 from simmi.models.baseline.terms import terms_for
 from simmi.models.baseline.widened import WidenedBaseline
 from simmi.models.categorical.quadrature import MOST_GRID_FACTORS, rule_for
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # Widening costs time and a little power, and a departure that is missed raises false alarms. So a hint will do.
 _HINT = 0.015
 _STARTING_TESTLET_SD = 0.7  # in logits
+_TELLING_BIAS = 100.0  # in logits, times the root of a group's size
+_MODERATE_BIAS = 0.5
 
 # What the checks need.
 _FEWEST_ITEMS = 5  # with fewer, the terms can imitate any bias
@@ -44,8 +46,23 @@ _COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third
 
 
 def categorical_baseline(model: "CategoricalModel") -> Baseline:
-    spec = model.spec
+    """In a very large sample, even a moderate bias bends M0 enough to hint at a departure. So it is moved first.
+
+    If a hint remains, that is undone, since the departure may be what looked like bias.
+    """
     origin = origin_of(model)
+    telling_bias = _TELLING_BIAS / math.sqrt(model.data.sizes.mean())
+    if telling_bias < _MODERATE_BIAS:
+        further = origin_of(model, gross=telling_bias)
+        if np.count_nonzero(further.shifts) > np.count_nonzero(origin.shifts):
+            baseline = _baseline_from(further, model, may_widen=False)
+            if not baseline.unchecked:
+                return baseline
+    return _baseline_from(origin, model, may_widen=True)
+
+
+def _baseline_from(origin: Origin, model: "CategoricalModel", may_widen: bool) -> Baseline:
+    spec = model.spec
     family = Graded() if spec.family.is_binary else spec.family  # a graded item with two categories is a binary one
     if not isinstance(family, OrderedFamily):
         return PlainBaseline(model, "there are no checks for this kind of item", origin)
@@ -81,16 +98,18 @@ def categorical_baseline(model: "CategoricalModel") -> Baseline:
     z /= math.sqrt(model.effect_on_checks)
     copies = near_copies(model, z)
     testlets = dependent_sets(z, spec.has_equal_loadings, left_out=chain(copies, *spec.testlets))
-    if testlets or copies:
+    is_dependent = bool(testlets or copies)
+    near = widened.with_prior(plain.start)
+    if not is_dependent and _smallest_p(widened, near) > _HINT:
+        return _unwidened(plain)
+    if not may_widen:
+        return _unwidened(plain, "the answers hint at some")
+    if is_dependent:
         terms = terms_for(model.table, curve, reversed_items, spec.testlets, testlets)
         widened = WidenedBaseline(model, origin, terms, nodes)
         widened.copies = copies
         sd = _STARTING_TESTLET_SD / model.logits_per_unit
         near = widened.at(np.pad(values, ((0, 0), (0, len(testlets))), constant_values=sd))
-    else:
-        near = widened.with_prior(plain.start)
-        if _smallest_p(widened, near) > _HINT:
-            return _unwidened(plain)
     fitted = widened.refitted(near)
     if fitted is None:
         return _unwidened(plain, "the fit that allows for them did not converge, though the answers hint at some")

@@ -37,34 +37,38 @@ class Origin(NamedTuple):
         return cls(model.m0.nearby, np.zeros((len(model.usable), n_hypotheses)), np.zeros(n_hypotheses))
 
 
-def origin_of(model: "Model") -> Origin:
+def origin_of(model: "Model", gross: float | None = None) -> Origin:
+    """`gross` is the least bias to move, in logits, if not the usual."""
+    gross = gross or _usual_gross(model)
     origin = Origin.at_m0(model)
     scan = model.scan()
     tested = model.hypotheses()
-    candidates = _candidates(model)
+    candidates = _candidates(model, gross)
     if not candidates:
         return origin
     candidates.sort(key=lambda hypothesis: -scan.statistic[hypothesis])
-    free = _one_at_a_time if len(model.usable) == 2 else _all_at_once
-    values, statistics = free(model, candidates)
+    if len(model.usable) == 2:
+        values, statistics = _one_at_a_time(model, candidates)
+    else:
+        values, statistics = _all_at_once(model, candidates, gross)
     if not statistics or not np.isfinite(values).all():
         return origin
     for hypothesis, statistic in statistics.items():
         origin.statistics[hypothesis] = statistic
-        common, origin.shifts[:, hypothesis] = _common_and_shifts(model, values, hypothesis)
+        common, origin.shifts[:, hypothesis] = _common_and_shifts(model, values, hypothesis, gross)
         positions = _positions(model, hypothesis)
         moved = common + origin.shifts[:, hypothesis, None]
         values[:, positions] = np.where(model.usable[:, tested.item[hypothesis], None], moved, values[:, positions])
     return origin._replace(near=model.curvature(values, quick=True))
 
 
-def _gross(model: "Model") -> float:
+def _usual_gross(model: "Model") -> float:
     if len(model.usable) > 2:
         return _GROSS
     return min(max(_GROSS_PER_ITEM * model.spec.n_items / model.spec.n_factors, _LEAST_GROSS), _GROSS)
 
 
-def _candidates(model: "Model") -> list[int]:
+def _candidates(model: "Model", gross: float) -> list[int]:
     """The hypotheses whose release is highly significant and grossly large.
 
     A loading means little in a group where nearly everyone gives one answer, so it yields to a far threshold;
@@ -77,10 +81,11 @@ def _candidates(model: "Model") -> list[int]:
     far_items = set()
     for hypothesis in (scan.p < _SURE).nonzero()[0].tolist():
         freed = scan.releases.values[hypothesis].take(_positions(model, hypothesis), axis=1)
-        if not tested.df[hypothesis] or (freed.max() - freed.min()) * model.logits_per_unit < _gross(model):
+        if not tested.df[hypothesis] or (freed.max() - freed.min()) * model.logits_per_unit < gross:
             continue
         is_loading = tested.members[hypothesis][0].kind == "loading"
-        shifts = _common_and_shifts(model, scan.releases.values[hypothesis], hypothesis)[1] * model.logits_per_unit
+        _, shifts = _common_and_shifts(model, scan.releases.values[hypothesis], hypothesis, gross)
+        shifts *= model.logits_per_unit
         if shifts.any() and not (is_loading and hypothesis in scan.releases.trouble):
             (loadings if is_loading else thresholds).append(hypothesis)
         if not is_loading and np.abs(shifts).max() > _FAR_OUT:
@@ -126,14 +131,14 @@ def _one_at_a_time(model: "Model", candidates: list[int]) -> tuple[np.ndarray, d
     return values, statistics
 
 
-def _all_at_once(model: "Model", candidates: list[int]) -> tuple[np.ndarray, dict[int, float]]:
+def _all_at_once(model: "Model", candidates: list[int], gross: float) -> tuple[np.ndarray, dict[int, float]]:
     """The same for several groups. Each parameter is freed only in the groups where it is far out."""
     scan = model.scan()
     extras = []
     statistics: dict[int, float] = {}
     n_freed = np.zeros(len(model.usable), int)
     for hypothesis in candidates:
-        _, shifts = _common_and_shifts(model, scan.releases.values[hypothesis], hypothesis)
+        _, shifts = _common_and_shifts(model, scan.releases.values[hypothesis], hypothesis, gross)
         for group in np.flatnonzero((shifts != 0) & (n_freed < _most_freed(model))):
             extras += [(group, position) for position in _positions(model, hypothesis)]
             n_freed[group] += 1
@@ -150,7 +155,9 @@ def _centre(by_threshold: np.ndarray) -> float:
     return float((by_threshold[is_finite] if is_finite.any() else by_threshold).mean())
 
 
-def _common_and_shifts(model: "Model", values: np.ndarray, hypothesis: int) -> tuple[np.ndarray, np.ndarray]:
+def _common_and_shifts(
+    model: "Model", values: np.ndarray, hypothesis: int, gross: float
+) -> tuple[np.ndarray, np.ndarray]:
     """A freed parameter's values in its middle group, and each group's gross shift from them, or 0.
 
     Of two middle groups, the one that is nearer to 0 is taken, since the other may be at infinity.
@@ -164,5 +171,5 @@ def _common_and_shifts(model: "Model", values: np.ndarray, hypothesis: int) -> t
     ranked = usable[centres[usable].argsort()]
     middle = min(ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2], key=lambda group: abs(centres[group]))
     logits = (centres - centres[middle]) * model.logits_per_unit
-    is_gross = model.usable[:, item] & (np.abs(logits) > _gross(model))
+    is_gross = model.usable[:, item] & (np.abs(logits) > gross)
     return centres[middle] + steps, is_gross * logits.clip(-_FARTHEST, _FARTHEST) / model.logits_per_unit
