@@ -30,10 +30,11 @@ def decide(model: CategoricalModel, options: Options) -> Verdict:
     def test(anchors: np.ndarray) -> np.ndarray:
         if np.count_nonzero(anchors) < FEWEST_MATCHING_ITEMS:
             kind = "anchors" if options.match_on_anchors else "items"
-            raise NoSolution(f"there is no score to match on: fewer than two {kind} vary and were given in every group")
+            raise NoSolution(f"there is no score to match on: fewer than two {kind} vary in every group")
         return sibtest(*patterns, anchors, top_scores, means, group_means)
 
-    can_match = (model.answered.min(axis=0) > 0) & (means > 0) & (means < top_scores)
+    # An item that is constant in a group cannot be tested there, so its bias would stay in the score.
+    can_match = ((group_means > 0) & (group_means < top_scores)).all(axis=0)
     if options.match_on_anchors:
         is_anchor = np.isin(np.arange(model.spec.n_items), options.anchors)
         rows = test(can_match & is_anchor)

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simmi.kernels.fitting.climb import STALLED
 from simmi.kernels.fitting.likelihoods import group_loglik, is_in_range, register, work_for
 from simmi.kernels.fitting.optimiser import Climbs, maximise_in_many_groups
 from simmi.kernels.jit import allocating, helper, kernel
@@ -23,6 +22,7 @@ from simmi.kernels.vectors.simd import LANES, load_upto, store_upto
 _BEND = 0.2  # below this, a loading or an SD is on about its own scale
 _ADDED_FOR_MEAN = 2.0  # about the change in a freed loading, squared, times the information about its thresholds
 _MOST_ADDED_SHARE = 0.01  # of the information about the mean, so that a lack of it still shows
+_LEAST_INFORMATION = 4.0  # taken about a loading, so that its foreseen change stays moderate
 _MEAN = -2  # positions
 _SD = -1
 
@@ -104,8 +104,8 @@ def foreseen_information(
     """M0's information, made more like that with a loading freed. `owners` has each threshold's item.
 
     An item's slope is loading x SD, so the information between those two holds minus the gradient by the slope,
-    which the release takes to 0. And the freed loading makes a group's mean matter a little more. Both are
-    slight for one group, but add up over many along the ridge.
+    which the release takes to 0. And a change in the loading changes how far the group's mean moves the item's
+    thresholds. Both are slight for one group, but add up over many.
     """
     first_loading = len(owners)
     foreseen = information.copy()
@@ -113,11 +113,16 @@ def foreseen_information(
         threshold = 0
         for loading in range(first_loading, values.shape[1] + _MEAN):
             by_scaled_slope = gradient[group, loading]
+            with_thresholds = 0.0
             while threshold < first_loading and owners[threshold] == loading - first_loading:
                 by_scaled_slope += values[group, _MEAN] * gradient[group, threshold]
+                with_thresholds += information[group, loading, threshold]
                 threshold += 1
+            change = gradient[group, loading] / max(information[group, loading, loading], _LEAST_INFORMATION)
             foreseen[group, loading, _SD] += by_scaled_slope / values[group, _SD]
+            foreseen[group, loading, _MEAN] -= change * with_thresholds
             foreseen[group, _SD, loading] = foreseen[group, loading, _SD]
+            foreseen[group, _MEAN, loading] = foreseen[group, loading, _MEAN]
         foreseen[group, _MEAN, _MEAN] += min(_ADDED_FOR_MEAN, _MOST_ADDED_SHARE * information[group, _MEAN, _MEAN])
     return foreseen
 
@@ -167,7 +172,4 @@ def maximise_stretched(
     guide = _stretched_guide(coordinates, information, first_loading)
     stretched = Stretched(problem, first_loading, start.shape[1])
     fitted, logliks, statuses = maximise_in_many_groups(stretched, coordinates, guide, *models)
-    fitted = _unstretched(fitted, first_loading)
-    # The likelihood is level in an SD at 0, whether that is a maximum or not.
-    statuses[np.abs(fitted[:, :, _SD]).min(axis=1) < _BEND] = STALLED
-    return fitted, logliks, statuses
+    return _unstretched(fitted, first_loading), logliks, statuses

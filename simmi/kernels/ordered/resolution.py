@@ -5,7 +5,7 @@ The limits here are empirical; `benchmarks/accuracy.py` measures the errors that
 
 import numpy as np
 
-from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, needed_frequency
+from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, drift, needed_frequency
 from simmi.kernels.coding import GRADED_PROBIT, PARTIAL_CREDIT
 from simmi.kernels.fitting.climb import CONVERGED
 from simmi.kernels.jit import inlined, kernel, signed
@@ -107,6 +107,7 @@ def doubts(
         has_steepened = False
         is_ordered = True
         for group in range(len(centre)):
+            jump = max(jump, drift(fitted[model, group], centre[group], mean_at(items)))
             fold(items, centre[group], at_centre)
             is_ordered &= fold(items, fitted[model, group], folded)
             for position in range(len(folded)):

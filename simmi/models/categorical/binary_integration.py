@@ -37,15 +37,15 @@ class BinaryIntegration(Integration):
         """Raise the `levels` of fits that the grid serves, but the problem's short cuts do not."""
         return
 
-    def _demands(self, models: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        return demands(models, centre, self.spec.n_items, self.spec.n_factors, self.probit, self._digits)
+    def _demands(self, models: np.ndarray, centre: np.ndarray, digits: float) -> np.ndarray:
+        return demands(models, centre, self.spec.n_items, self.spec.n_factors, self.probit, digits)
 
     def demand(self, values: np.ndarray) -> Demand:
-        needs = self._demands(values[None], values)
+        needs = self._demands(values[None], values, self._digits)
         return Demand(needs.item(STEP), needs.item(STEEPEST))
 
     def doubts(self, problem: Problem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        needs = self._demands(fitted, centre)
+        needs = self._demands(fitted, centre, self._digits_in_release)
         levels = grid_doubts(needs, statuses, self.probit, problem.step, FINEST.get(self.spec.n_factors, 0.0))
         self._add_doubts(problem, fitted, centre, needs, levels)
         return levels

@@ -45,7 +45,8 @@ class OrderedIntegration(Integration):
     def doubts(
         self, problem: OrderedProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
     ) -> np.ndarray:
-        return doubts(problem, fitted, statuses, centre, LOGITS_PER_UNIT[self.spec.link], self._digits, FINEST[1])
+        logits = LOGITS_PER_UNIT[self.spec.link]
+        return doubts(problem, fitted, statuses, centre, logits, self._digits_in_release, FINEST[1])
 
     def _curvature_on(self, rule: Rule, steepest: float, values: np.ndarray, quick: bool) -> tuple[Curvature, float]:
         """It is always exact."""

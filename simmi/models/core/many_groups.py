@@ -11,8 +11,8 @@ from simmi.kernels.fitting.stretched import foreseen_information, maximise_stret
 from simmi.models.core.parameter_table import ParameterTable
 from simmi.models.core.solutions import Curvature
 
-_MANY_GROUPS = 4  # by timing
-_SHARE_OF_TOLERANCE = 0.6  # for a guide that is not quite the information
+_MANY_GROUPS = 6  # by timing
+_SHARE_OF_TOLERANCE = 0.5  # for a guide that is not quite the information
 
 
 def is_stretched(table: ParameterTable) -> bool:

@@ -40,6 +40,8 @@ _RELEASES_IN_A_BATCH = 8  # each batch costs a third of a release more, to set u
 _MOST_REFITS = 3
 _MOST_CLIMBS = 20  # in one `solve`
 _QUICK_CLIMBS = 2  # M0 is usually confirmed within these, which may use a quick curvature
+_RIDGE_VARIANCE = 9.0  # of a parameter
+_RIDGE_SHARE = 0.1  # of the move that counts as settled
 # Shares of a model's tolerance. A fit that needed a second look is taken well past the usual stop.
 _REFIT_SHARE = 1 / 50
 _CLIMB_SHARE = 1 / 200
@@ -274,12 +276,15 @@ class Model(ABC):
             near = self.curvature(values, quick=is_m0 and climb < _QUICK_CLIMBS)
             if not np.isfinite(near.loglik):
                 break
-            stepped, decrement, move, _, flat_slot = newton_step(
+            stepped, decrement, move, inverse, flat_slot = newton_step(
                 values, near.gradient, near.information, slots, n_parameters
             )
             boundary = self._boundary(values, is_m0)
             is_level = decrement < self.settled_decrement
-            if is_level and flat_slot < 0 and move < self.settled_move:
+            # On a ridge, which may be curved, a short Newton step shows little.
+            is_on_ridge = inverse.diagonal().max() > _RIDGE_VARIANCE
+            is_still = move < self.settled_move * (_RIDGE_SHARE if is_on_ridge else 1.0)
+            if is_level and flat_slot < 0 and is_still:
                 return Solution(stepped, near.loglik + decrement / 2, slots, near, boundary)
             if boundary:
                 return Solution(values, near.loglik + _gain_to_limit(decrement, move), slots, near, boundary)
