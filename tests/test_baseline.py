@@ -80,6 +80,21 @@ def test_bias_is_still_found_beside_guessing():
     assert np.flatnonzero(stepwise.weigh(model).evidence > 0.5).tolist() == [4]
 
 
+HUGE = {"test__items": 10, "sample__n": 300_000, "sample__means": [0.0, -1.0]}
+
+
+def test_moderate_bias_in_a_huge_sample_is_not_taken_for_a_departure():
+    weighing = stepwise.weigh(model_of(**HUGE, dif__items=[1, 2, 3], dif__threshold=0.4))
+    assert not weighing.swept.baseline.is_widened
+    assert np.flatnonzero(weighing.evidence > 0.5).tolist() == [0, 1, 2]
+
+
+def test_guessing_in_a_huge_sample_is_not_taken_for_moderate_bias():
+    weighing = stepwise.weigh(model_of(**HUGE, test__guessing=0.2))
+    assert weighing.swept.baseline.is_widened
+    assert weighing.evidence.max() < 0.5
+
+
 def test_a_model_that_fits_needs_no_allowance():
     checked = adequacy(stepwise.weigh(model_of(**LARGE)))
     assert (checked.found, checked.unchecked, checked.fits_badly) == ([], None, False)

@@ -95,6 +95,7 @@ FITS = {
     "1pl": ({**SHIFTED, "analysis__model": "1pl"}, BINARY, []),
     "probit": ({**SHIFTED, "test__link": "probit", "dif__loading": -0.3}, BINARY, []),
     "three groups": ({**SHIFTED, "sample__means": [0.0, 0.4, -0.4]}, [*BINARY, "raykov+joint", *RIVALS], []),
+    "many groups": ({**SHIFTED, "sample__means": [0.0, 0.4, -0.4] * 2}, [*FITTED, "raykov+joint", *CHOOSING], []),
     "two factors": ({**SHIFTED, "test__factors": 2, "test__loadings": 1.4}, [*BINARY, *CHOOSING], []),
     "long": ({**SHIFTED, "test__items": 18}, ["raykov-bh"], []),
     "reversed": ({**SHIFTED, **REVERSED}, BINARY, []),

@@ -121,6 +121,13 @@ def test_a_constant_item_counts_as_one_that_was_not_given():
     assert constant.statistic == pytest.approx(absent.statistic, nan_ok=True)
 
 
+def test_an_item_that_one_group_never_passes_accuses_no_other():
+    model = model_of(test__items=9, sample__n=2000, dif__items=[3], dif__threshold=30.0)
+    verdict = verdict_of("sibtest", model)
+    assert verdict.df.tolist() == [1, 1, 0, 1, 1, 1, 1, 1, 1]
+    assert not verdict.flagged.any()
+
+
 @pytest.mark.parametrize("group", [0, 2])
 def test_a_group_that_never_saw_the_item_costs_a_degree_of_freedom(group):
     verdict = verdict_of("sibtest", with_answers(reference_model("sim_three_groups"), 3, MISSING, group))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # A store never merges replications across revisions. Raise this when a change to the shared fits alters
 # any result, and a method's own revision when only it changes; tests/test_revisions.py notices.
-FITS_REVISION = 3
+FITS_REVISION = 4
 DEFAULT_METHODS = ("raykov-bh", "raykov-by", "stepwise")
 
 _FEWEST_ITEMS = 3  # that identify a factor
@@ -67,7 +67,7 @@ _CATALOGUE = {
     "raykov-bh": _Entry("raykov", _FITTED),
     "raykov-by": _Entry("raykov", _TESTED, adjustment="by"),
     "raykov": _Entry("raykov", _FITTED),
-    "stepwise": _Entry("stepwise", _TESTED, revision=3),
+    "stepwise": _Entry("stepwise", _TESTED, revision=4),
     "anchored": _Entry("anchored", _FITTED, "anchors", revision=2),
     "purified-lr": _Entry("purified_lr", _FITTED),
     "selected-anchors": _Entry("selected_anchors", _FITTED | _SELECTION),
@@ -76,7 +76,7 @@ _CATALOGUE = {
     "robust": _Entry("robust", _FITTED, "categorical"),
     "mantel-haenszel": _Entry("mantel_haenszel", _MATCHED, "categorical"),
     "logistic": _Entry("logistic", _MATCHED | _EFFECTS, "categorical"),
-    "sibtest": _Entry("sibtest", _MATCHED | _ON_ANCHORS, "categorical"),
+    "sibtest": _Entry("sibtest", _MATCHED | _ON_ANCHORS, "categorical", revision=2),
     "alignment": _Entry("alignment", _FITTED, revision=2),
     "rmsd": _Entry("rmsd", {}, "categorical"),
     "regression": _millsap("regression_test", "slopes_and_intercepts"),

@@ -143,7 +143,8 @@ def climb_each(
                 if error < tolerance or decrement < _NO_GAIN:
                     copy_into(trial, values)
                     loglik += decrement / 2
-                    status = CONVERGED
+                    # A start that is level but ill curved may be a saddle.
+                    status = CONVERGED if well_curved or evaluations > 1 else STALLED
                     break
 
             # Try it, or part of it.

@@ -13,7 +13,6 @@ import numpy as np
 
 from simmi.errors import NoSolution
 from simmi.kernels.classical.testing import wald_tests
-from simmi.kernels.fitting.climb import STALLED
 from simmi.kernels.fitting.constraints import NO_SLOT, newton_step
 from simmi.kernels.fitting.optimiser import Climbs, maximise_tied
 from simmi.models.categorical.estimates import parameter_covariance
@@ -62,20 +61,11 @@ class PartialFit:
     def with_each_tied(self, hypotheses: Sequence[int]) -> Releases:
         """The fits that each tie one of these, which are among the freed."""
 
-        def tied(batch: Sequence[int], inverse: np.ndarray, tolerance: float) -> Climbs:
-            guide = self._guide
+        def climb(batch: Sequence[int]) -> Climbs:
+            problem, values, _, inverse = self._guide
             extras, bounds = self._extras_of_each(batch)
             pairs, gaps = self._gaps(extras)
-            return maximise_tied(guide.problem, guide.values, inverse, self.slots, pairs, gaps, bounds, tolerance)
-
-        def climb(batch: Sequence[int]) -> Climbs:
-            tolerance = self.model.tolerance
-            values, loglik, statuses = tied(batch, self._guide.inverse, tolerance)
-            stalled = np.flatnonzero(statuses == STALLED).tolist()
-            if stalled:
-                retried = tied([batch[fit] for fit in stalled], self._cautious_inverse, _SHARE_OF_TOLERANCE * tolerance)
-                values[stalled], loglik[stalled], statuses[stalled] = retried
-            return values, loglik, statuses
+            return maximise_tied(problem, values, inverse, self.slots, pairs, gaps, bounds, self.model.tolerance)
 
         return self._neighbours(hypotheses, climb, lambda one: [other for other in self.freed if other != one])
 
@@ -173,16 +163,6 @@ class PartialFit:
         near = self.solution.nearby
         inverse = parameter_covariance(near, self.slots) if self._inverse is None else self._inverse
         return _Guide(self.model._narrowed(near.problem, near.values), self.solution.values, near.information, inverse)
-
-    @cached_property
-    def _cautious_inverse(self) -> np.ndarray:
-        """A second guide, with M0's information added to that here, and so with shorter steps.
-
-        Among many small groups, a tie moves some group's value so far that steps guided from here overshoot.
-        """
-        near = self.solution.nearby
-        summed = near.information + self.model.m0.nearby.information
-        return parameter_covariance(near._replace(information=summed), self.slots)
 
     @cached_property
     def _guided_from_here(self) -> Model:
