@@ -18,6 +18,7 @@ LAYERS = [
     "models",
     "data",
     "kernels",
+    "collector",
     "files",
     "errors",
 ]

@@ -109,7 +109,7 @@ def _number_shared(slots: np.ndarray, n_slots: int) -> tuple[np.ndarray, np.ndar
     n_shared = 0
     for slot in range(n_slots):
         numbers[slot] = NO_SLOT
-        if n_members[slot] > 1:
+        if n_members[slot] != 1:
             numbers[slot] = n_shared
             shared_slots[n_shared] = slot
             n_shared += 1

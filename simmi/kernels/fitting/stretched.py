@@ -60,9 +60,8 @@ def _pull_back(values: np.ndarray, rates: np.ndarray, first_loading: int, deriva
     through_mean = derivatives[_MEAN] * values[_MEAN] * values[_SD] / rates[_SD]
     n_values = len(values)
     for first in range(first_loading, n_values, LANES):
-        store_upto(
-            derivatives, first, n_values, load_upto(derivatives, first, n_values) * load_upto(rates, first, n_values)
-        )
+        scaled = load_upto(derivatives, first, n_values) * load_upto(rates, first, n_values)
+        store_upto(derivatives, first, n_values, scaled)
     derivatives[_SD] += through_mean
 
 

@@ -1,6 +1,6 @@
 """BFGS on a likelihood that chooses its nodes anew at each point, which the compiled optimiser cannot.
 
-It follows `kernels.fitting.optimiser`, but may stop at its first point: most climbs only confirm a maximum.
+It follows `kernels.fitting.climb`, but may stop at its first point: most climbs only confirm a maximum.
 """
 
 from collections.abc import Callable
