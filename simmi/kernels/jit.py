@@ -54,7 +54,7 @@ def allocating(function: F) -> F:
 
 
 def formula(function: F) -> F:
-    """A few lines on scalars, pasted into each caller: quicker than compiling them on their own."""
+    """Pasted into each caller, and never compiled on its own: for a few lines, or to save a level of callers."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 

@@ -9,16 +9,18 @@ from simmi.kernels.categorical.folding import FIRST_SLOPE, INTERCEPT, fold
 from simmi.kernels.categorical.problem import BinaryProblem
 from simmi.kernels.categorical.sentinels import MOST_ERROR, binning_error, nudged
 from simmi.kernels.fitting.climb import CONVERGED
-from simmi.kernels.jit import formula, helper, kernel
+from simmi.kernels.fitting.straying import has_strayed
+from simmi.kernels.jit import formula, kernel
 from simmi.kernels.vectors.curves import exp, item_curve
-from simmi.kernels.vectors.simd import LANES, absolute, keep_rolled, largest, load, splat, sqrt, store, vectors
+from simmi.kernels.vectors.simd import LANES, absolute, largest, load, splat, sqrt, store, vectors
 
 # The rows of `demands`.
 STEP = 0  # the grid step that the values need
 STEEPEST = 1  # their steepest slope
 TILT = 2  # how far they move people's posteriors from where the centre has them, in posterior SDs
-JUMP = 3  # the largest change from the centre in an item's predictor, or by `drift`
-_N_DEMANDS = 4
+JUMP = 3  # the largest change from the centre in an item's predictor
+STRAYED = 4  # 1 if a group `has_strayed`
+_N_DEMANDS = 5
 
 # The levels of doubt about a fit.
 SERVED = 0
@@ -27,8 +29,6 @@ NEEDS_CAREFUL_FIT = 2  # the fit failed, or went too far for the information to 
 
 _PROBES = np.linspace(-2.1, 2.1, LANES)  # traits, in SDs, at which posteriors are judged
 _FAR_TRAIT = 2  # SDs from the mean, where a change of slope is counted as a jump
-_JUMP_PER_DRIFT = 1.5
-_LEAST_SD = 0.2  # of the last factor, given the others; the reference group's is 1
 _LEAST_SLOPE = 1e-9  # keeps flat items from dividing by zero
 _NEAR_POLE = 0.95  # how much of the way to the logistic's pole the error bound may go
 _LOGISTIC_INFORMATION = 0.25  # the most that an answer tells about its predictor
@@ -62,27 +62,11 @@ def needed_frequency(precision: float, steepest: float, probit: bool, digits: fl
     return digits / height + precision * height / 2
 
 
-@helper
-def drift(values: np.ndarray, centre: np.ndarray, first_mean: int) -> float:
-    """The largest change in a group's means and spreads, as a jump.
-
-    With hardly a common factor they can run along a ridge as the loadings shrink, while no predictor moves. And
-    the likelihood is level in an SD at 0, whether that is a maximum or not, so an SD near 0 counts as a long way.
-    """
-    if abs(values[-1]) < _LEAST_SD:
-        return np.inf
-    longest = 0.0
-    for position in range(first_mean, len(values)):
-        longest = max(longest, abs(values[position] - centre[position]))
-        keep_rolled()
-    return _JUMP_PER_DRIFT * longest
-
-
 @kernel
 def demands(
     models: np.ndarray, centre: np.ndarray, n_items: int, n_factors: int, probit: bool, digits: float
 ) -> np.ndarray:
-    """The rows STEP, STEEPEST, TILT and JUMP, with a column for each model: the worst over groups and axes.
+    """The rows from STEP to STRAYED, with a column for each model: the worst over groups and axes.
 
     `models` is (models, groups, values), all near `centre`, which is (groups, values).
     """
@@ -105,10 +89,11 @@ def demands(
 
         for model in range(len(models)):
             fold(models[model, group], folded)
-            drifted = drift(models[model, group], centre[group], n_items * (n_factors + 1))
+            if has_strayed(models[model, group], centre[group], n_items, n_items, n_factors):
+                results[STRAYED, model] = 1.0
             for axis in range(FIRST_SLOPE, n_factors + 1):
                 steepest = _LEAST_SLOPE
-                jump = drifted
+                jump = 0.0
                 information = splat(1.0)  # about the trait; this much is the prior's
                 pull = scatter = splat(0.0)  # the mean and variance of the change in a person's score function
                 for item in range(n_items):
@@ -150,7 +135,7 @@ def grid_doubts(needs: np.ndarray, statuses: np.ndarray, probit: bool, step: flo
     for model in range(len(levels)):
         jump = _jump_in_logits(needs, model, probit)
         longest_step = needs[STEP, model] * (_SMALL_JUMP_SLACK if jump < _SMALL_JUMP else 1.0)
-        if statuses[model] != CONVERGED or jump > _MOST_JUMP:
+        if statuses[model] != CONVERGED or jump > _MOST_JUMP or needs[STRAYED, model]:
             levels[model] = NEEDS_CAREFUL_FIT
         elif step > finest and step > longest_step:
             levels[model] = NEEDS_OWN_NODES

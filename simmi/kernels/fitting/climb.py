@@ -38,25 +38,28 @@ _USUAL_EVALUATIONS = 2
 _MOST_ROUTINE_EVALUATIONS = 5  # of a release among many groups; more may mean a drift to a boundary
 _DOUBT_IF_SLOW = 30
 _DOUBT_IF_ILL_CURVED = 1e5
+FULL_CAUTION = 1.0  # see `_likely_error`
 _NO_GAIN = 1e-12  # a decrement that is lost in rounding
 
-# What a guide does. H is its inverse information, and each function's next argument is the number of parameters.
-begin = by_class(helper)  # (model, extras, step) -> (is it well curved?, the decrement of a `step` to start from, or 0)
-times = by_class(helper)  # (vector, product) -> vector' H vector; it sets product = H vector
-add_pair = by_class(helper)  # (left, right): H += left right' + right left'
-double = by_class(helper)  # (): H *= 2
+# What a guide does, where H is its inverse information for `size` parameters.
+# begin(guide, size, model, extras, step) sets H up for a model. It returns whether H is well curved, and 0; or, if the
+# model starts away from the others, the decrement of the `step` that leads there.
+begin = by_class(helper)
+times = by_class(helper)  # times(guide, size, vector, product) sets product = H vector, and returns vector' H vector
+add_pair = by_class(helper)  # add_pair(guide, size, left, right): H += left right' + right left'
+double = by_class(helper)  # double(guide, size): H *= 2
 
 
 @formula
-def _likely_error(decrement: float, last_decrement: float, longest: float, evaluations: int, luck: float) -> float:
+def _likely_error(decrement: float, last_decrement: float, longest: float, evaluations: int, caution: float) -> float:
     """How wrong the decrement may be. It is trusted as far as the last step showed the quadratic to be right.
 
     A slow fall in the decrement, a long move or a third step means that the information was a poor guide. The
-    decrement may then be small by `luck`, which is 1 with two groups, and less where it is a sum over more.
+    decrement may then be small by luck, and `caution` weighs that risk.
     """
     rate = np.sqrt(decrement / last_decrement)
     by_luck = _DOUBT_PER_CUBED_RATE * rate**3 + (_DOUBT_IF_SLOW if evaluations > _USUAL_EVALUATIONS else 0)
-    return decrement * (_DOUBT_PER_RATE * rate + _DOUBT_PER_MOVE * longest + luck * by_luck)
+    return decrement * (_DOUBT_PER_RATE * rate + _DOUBT_PER_MOVE * longest + caution * by_luck)
 
 
 @helper
@@ -96,7 +99,7 @@ def climb_each(
     extras: np.ndarray,
     bounds: np.ndarray,
     tolerance: float,
-    luck: float,
+    routine_caution: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """See `optimiser.maximise`. A fit ends by taking its next step on trust and adding the promised gain."""
     work = work_for(problem)
@@ -119,15 +122,16 @@ def climb_each(
         size = n_slots + len(released)
         values = fitted[model]
         well_curved, last_decrement = begin(guide, size, model, released, step)
-        if last_decrement > 0:
+        starts_with_step = last_decrement > 0
+        if starts_with_step:
             move(start, step, slots, n_slots, released, values)
-            loglik = loglik_of(problem, values, work, gradient)
+            loglik = loglik_of(problem, values, work, gradient) if is_in_range(problem, values, work) else -np.inf
             gather(gradient, slots, n_slots, released, score)
         else:
             copy_into(start, values)
             loglik = start_loglik
             gather(start_gradient, slots, n_slots, released, score)
-        evaluations = signed(last_decrement > 0)
+        evaluations = signed(starts_with_step)
         status = STALLED
         length = 1.0  # the share of the full step to try
         while evaluations < _MOST_EVALUATIONS and length > _SHORTEST_STEP and loglik > -np.inf:
@@ -139,7 +143,8 @@ def climb_each(
                 error = decrement * _DOUBT_IF_ILL_CURVED
                 if well_curved:
                     is_routine = len(released) > 0 and evaluations <= _MOST_ROUTINE_EVALUATIONS
-                    error = _likely_error(decrement, last_decrement, longest, evaluations, luck if is_routine else 1.0)
+                    caution = routine_caution if is_routine else FULL_CAUTION
+                    error = _likely_error(decrement, last_decrement, longest, evaluations, caution)
                 if error < tolerance or decrement < _NO_GAIN:
                     copy_into(trial, values)
                     loglik += decrement / 2

@@ -13,7 +13,7 @@ from simmi.kernels.vectors.matrices import add_outer, border, copy_into, multipl
 LEAST_SHARE_OF_SLOT = 1e-4
 LEAST_SHARE_OF_EXTRA = 0.01
 _LEAST_INFORMATION_OF_EXTRA = 1.0  # or if an extra's standard error is over 1,
-_MOST_VARIANCE_OF_SLOT = 9.0  # or a slot's over 3, as on the ridge of a test with no common factor
+MOST_VARIANCE_OF_SLOT = 9.0  # or a slot's over 3, as on the ridge of a test with no common factor
 
 
 class Bordered(NamedTuple):
@@ -44,7 +44,7 @@ def is_firm(pivot: float, information: float) -> bool:
 @formula
 def is_steady(variance: float) -> bool:
     """Whether a slot with this sampling variance is well determined."""
-    return variance < _MOST_VARIANCE_OF_SLOT
+    return variance < MOST_VARIANCE_OF_SLOT
 
 
 @formula
@@ -91,8 +91,8 @@ def _begin_tied(guide: Tied, size: int, model: int, extras: np.ndarray, step: np
         for i in range(size):
             step[i] -= column[i] * gap / variance
         add_outer(inverse, size, -1 / variance, column, column)
-        statistic += gap * gap / abs(variance)
-    is_well_curved = True
+        statistic += gap * gap / abs(variance)  # positive even if the guide is not, since it marks a first step
+    is_well_curved = True  # any slot may be a freed one here, so each is held to an extra's limit
     for slot in range(size):
         is_well_curved &= inverse[slot, slot] * _LEAST_INFORMATION_OF_EXTRA < 1
     return is_well_curved, statistic

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simmi.kernels.fitting.climb import climb_each, most_parameters
+from simmi.kernels.fitting.climb import FULL_CAUTION, climb_each, most_parameters
 from simmi.kernels.fitting.dense import Tied, bordered
 from simmi.kernels.fitting.sparse import sparse
 from simmi.kernels.jit import kernel
@@ -12,7 +12,7 @@ from simmi.kernels.vectors.matrices import square
 
 Climbs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_LEAST_LUCK = 0.15  # see `climb._likely_error`
+_LEAST_CAUTION = 0.15  # see `climb._likely_error`
 
 
 @kernel
@@ -44,7 +44,7 @@ def maximise(
     statuses : (models,), CONVERGED, OUT_OF_RANGE or STALLED
     """
     guide = bordered(information, slots, n_slots, most_parameters(n_slots, bounds))
-    return climb_each(problem, start, guide, slots, n_slots, extras, bounds, tolerance, 1.0)
+    return climb_each(problem, start, guide, slots, n_slots, extras, bounds, tolerance, FULL_CAUTION)
 
 
 @kernel
@@ -58,10 +58,11 @@ def maximise_in_many_groups(
     bounds: np.ndarray,
     tolerance: float,
 ) -> Climbs:
-    """As `maximise`, whose cost for each model grows with the cube of the number of groups."""
+    """As `maximise`, but at a cost in proportion to the number of groups, and not to its cube."""
     guide = sparse(information, slots, n_slots, most_parameters(n_slots, bounds))
-    luck = max(2 / len(start), _LEAST_LUCK)
-    return climb_each(problem, start, guide, slots, n_slots, extras, bounds, tolerance, luck)
+    # A decrement that is a sum over many groups is less often small by luck than one over two.
+    caution = max(FULL_CAUTION * 2 / len(start), _LEAST_CAUTION)
+    return climb_each(problem, start, guide, slots, n_slots, extras, bounds, tolerance, caution)
 
 
 @kernel
@@ -91,4 +92,5 @@ def maximise_tied(
     n_slots = len(start_inverse)
     guide = Tied(square(n_slots), start_inverse, np.empty(n_slots), pairs, gaps, bounds)
     no_extras = np.empty((0, 2), np.int64)
-    return climb_each(problem, start, guide, slots, n_slots, no_extras, np.zeros(len(bounds), np.int64), tolerance, 1.0)
+    bounds_of_extras = np.zeros(len(bounds), np.int64)
+    return climb_each(problem, start, guide, slots, n_slots, no_extras, bounds_of_extras, tolerance, FULL_CAUTION)

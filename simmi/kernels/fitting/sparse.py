@@ -90,7 +90,8 @@ def _finish_row(own: _Own, row: int, pivot: float, is_kept: bool) -> None:
 
 
 @helper
-def _list(own: _Own, row: int, parameter: int, group: int, position: int, latest: np.ndarray) -> None:
+def _add_row(own: _Own, row: int, parameter: int, group: int, position: int, latest: np.ndarray) -> None:
+    """Say which parameter a row is of, and chain it to its group's earlier rows."""
     own.parameters[row] = parameter
     own.positions[row] = position
     own.previous[row] = latest[group]
@@ -143,9 +144,10 @@ def sparse(information: np.ndarray, slots: np.ndarray, n_slots: int, most_parame
         latest[group] = _NONE
         for position in range(n_values):
             if slots[group, position] != NO_SLOT and shared[group, position] == NO_SLOT:
-                _list(own, row, slots[group, position], group, position, latest)
+                _add_row(own, row, slots[group, position], group, position, latest)
                 pivot = _start_row(information[group], shared[group], own, row)
                 whole = information[group, position, position]
+                # This is the variance with the shared parameters known. A ridge through them shows in theirs.
                 is_well_curved &= is_steady(1 / pivot) and pivot > LEAST_SHARE_OF_SLOT * abs(whole)
                 _finish_row(own, row, usable_pivot(pivot, whole, LEAST_SHARE_OF_SLOT), pivot > 0)
                 add_outer(remaining, n_shared, -1.0, own.by_shared[row], own.by_shared[row])
@@ -194,7 +196,7 @@ def _begin(guide: Sparse, size: int, model: int, extras: np.ndarray, step: np.nd
         position = extras[extra, EXTRA_POSITION]
         parameter = size - len(extras) + extra
         row = parameter - n_shared
-        _list(own, row, parameter, group, position, guide.latest)
+        _add_row(own, row, parameter, group, position, guide.latest)
         given_own = _start_row(guide.information[group], guide.shared[group], own, row)
         explained = multiply(guide.inverse, n_shared, own.by_shared[row], solved)
         pivot = given_own - explained
@@ -203,7 +205,7 @@ def _begin(guide: Sparse, size: int, model: int, extras: np.ndarray, step: np.nd
         usable = usable_pivot(pivot, whole, LEAST_SHARE_OF_EXTRA)
         if pivot > 0:
             add_outer(guide.inverse, n_shared, 1 / usable, solved, solved)
-            usable += explained
+            usable += explained  # the row's own pivot comes before the shared parameters are refitted
         _finish_row(own, row, usable, pivot > 0)
     return is_well_curved, 0.0
 
@@ -214,21 +216,21 @@ def _solve(guide: Sparse, size: int, vector: np.ndarray, product: np.ndarray) ->
     own = guide.own
     n_shared = len(guide.shared_slots)
     n_rows = size - n_shared
-    left_for_shared = guide.scratch[0]
+    rest_for_shared = guide.scratch[0]
     shared_step = guide.scratch[1]
     for slot in range(n_shared):
-        left_for_shared[slot] = vector[guide.shared_slots[slot]]
+        rest_for_shared[slot] = vector[guide.shared_slots[slot]]
     for row in range(n_rows):
         position = own.positions[row]
-        left = vector[own.parameters[row]]
+        rest = vector[own.parameters[row]]
         earlier = own.previous[row]
         while earlier != _NONE:
-            left -= own.by_value[earlier, position] * own.solved[earlier]
+            rest -= own.by_value[earlier, position] * own.solved[earlier]
             earlier = own.previous[earlier]
-        own.solved[row] = left / own.by_value[row, position]
-        add_multiple(left_for_shared, -own.solved[row], own.by_shared[row])
+        own.solved[row] = rest / own.by_value[row, position]
+        add_multiple(rest_for_shared, -own.solved[row], own.by_shared[row])
 
-    multiply(guide.inverse, n_shared, left_for_shared, shared_step)
+    multiply(guide.inverse, n_shared, rest_for_shared, shared_step)
     for slot in range(n_shared):
         product[guide.shared_slots[slot]] = shared_step[slot]
 
@@ -261,6 +263,7 @@ def _add_pair(guide: Sparse, size: int, left: np.ndarray, right: np.ndarray) -> 
     updates = guide.updates
     if updates.n_kept[0] == _MOST_UPDATES:
         updates.n_kept[0] = 0
+        updates.scale[0] = 1.0
         return
     for i in range(size):
         updates.lefts[updates.n_kept[0], i] = left[i]

@@ -40,7 +40,7 @@ class _Work(NamedTuple):
 
 
 @helper
-def _unstretch(coordinates: np.ndarray, first_loading: int, values: np.ndarray, rates: np.ndarray) -> None:
+def _fill_values(coordinates: np.ndarray, first_loading: int, values: np.ndarray, rates: np.ndarray) -> None:
     """Fill one group's `values`, and the `rates` of those from its first loading on."""
     n_values = len(values)
     for first in range(0, first_loading, LANES):
@@ -66,7 +66,7 @@ def _pull_back(values: np.ndarray, rates: np.ndarray, first_loading: int, deriva
 
 
 @kernel
-def _stretched(values: np.ndarray, first_loading: int) -> np.ndarray:
+def _coordinates_of(values: np.ndarray, first_loading: int) -> np.ndarray:
     """The coordinates of (groups, values) values."""
     coordinates = values.copy()
     for group in range(len(values)):
@@ -77,15 +77,15 @@ def _stretched(values: np.ndarray, first_loading: int) -> np.ndarray:
 
 
 @kernel
-def _stretched_guide(coordinates: np.ndarray, information: np.ndarray, first_loading: int) -> np.ndarray:
+def _by_coordinates(coordinates: np.ndarray, information: np.ndarray, first_loading: int) -> np.ndarray:
     """J' information J, where J is the Jacobian of the values by these (groups, values) coordinates."""
     n_groups, n_values = coordinates.shape
-    guide = information.copy()
+    turned = information.copy()
     values = np.empty(n_values)
     rates = np.empty(n_values)
     for group in range(n_groups):
-        _unstretch(coordinates[group], first_loading, values, rates)
-        matrix = guide[group]
+        _fill_values(coordinates[group], first_loading, values, rates)
+        matrix = turned[group]
         for row in range(n_values):
             _pull_back(values, rates, first_loading, matrix[row])
         for row in range(n_values):
@@ -93,7 +93,7 @@ def _stretched_guide(coordinates: np.ndarray, information: np.ndarray, first_loa
                 matrix[row, column], matrix[column, row] = matrix[column, row], matrix[row, column]
         for row in range(n_values):
             _pull_back(values, rates, first_loading, matrix[row])
-    return guide
+    return turned
 
 
 @kernel
@@ -127,14 +127,14 @@ def foreseen_information(
 
 
 @kernel
-def _unstretched(coordinates: np.ndarray, first_loading: int) -> np.ndarray:
+def _values_of(coordinates: np.ndarray, first_loading: int) -> np.ndarray:
     """The values of (models, groups, values) coordinates."""
     n_models, n_groups, n_values = coordinates.shape
     values = np.empty((n_models, n_groups, n_values))
     rates = np.empty(n_values)
     for model in range(n_models):
         for group in range(n_groups):
-            _unstretch(coordinates[model, group], first_loading, values[model, group], rates)
+            _fill_values(coordinates[model, group], first_loading, values[model, group], rates)
     return values
 
 
@@ -145,7 +145,7 @@ def _work(problem: Stretched) -> _Work:
 
 @helper
 def _loglik(problem: Stretched, group: int, coordinates: np.ndarray, work: _Work, gradient: np.ndarray) -> float:
-    _unstretch(coordinates, problem.first_loading, work.values[0], work.rates)
+    _fill_values(coordinates, problem.first_loading, work.values[0], work.rates)
     loglik = group_loglik(problem.inner, group, work.values[0], work.inner, gradient)
     _pull_back(work.values[0], work.rates, problem.first_loading, gradient)
     return loglik
@@ -154,7 +154,7 @@ def _loglik(problem: Stretched, group: int, coordinates: np.ndarray, work: _Work
 @helper
 def _in_range(problem: Stretched, coordinates: np.ndarray, work: _Work) -> bool:
     for group in range(len(coordinates)):
-        _unstretch(coordinates[group], problem.first_loading, work.values[0], work.rates)
+        _fill_values(coordinates[group], problem.first_loading, work.values[0], work.rates)
         if not is_in_range(problem.inner, work.values, work.inner):
             return False
     return True
@@ -164,11 +164,21 @@ register(Stretched, _work, _loglik, _in_range)
 
 
 def maximise_stretched(
-    first_loading: int, problem: Any, start: np.ndarray, information: np.ndarray, *models: Any
+    problem: Any,
+    start: np.ndarray,
+    information: np.ndarray,
+    slots: np.ndarray,
+    n_slots: int,
+    extras: np.ndarray,
+    bounds: np.ndarray,
+    tolerance: float,
+    first_loading: int,
 ) -> Climbs:
-    """As `maximise_in_many_groups`, whose arguments follow `first_loading`. All are by the problem's own values."""
-    coordinates = _stretched(start, first_loading)
-    guide = _stretched_guide(coordinates, information, first_loading)
+    """As `maximise_in_many_groups`. The arguments and results are by the problem's own values."""
     stretched = Stretched(problem, first_loading, start.shape[1])
-    fitted, logliks, statuses = maximise_in_many_groups(stretched, coordinates, guide, *models)
-    return _unstretched(fitted, first_loading), logliks, statuses
+    coordinates = _coordinates_of(start, first_loading)
+    information = _by_coordinates(coordinates, information, first_loading)
+    fitted, logliks, statuses = maximise_in_many_groups(
+        stretched, coordinates, information, slots, n_slots, extras, bounds, tolerance
+    )
+    return _values_of(fitted, first_loading), logliks, statuses

@@ -36,7 +36,7 @@ class Pool:
         self.shares_background = False
         self.evidence = np.zeros(arrangement.testable.shape)
         self.earlier_evidence = self.evidence.copy()
-        self.suspicions = self.evidence + _BASE_SUSPICION  # from the other groups' earlier evidence
+        self.suspicions = np.full(self.evidence.shape, _BASE_SUSPICION)  # from the other groups' earlier evidence
         self.findings: dict[int, _Findings] = defaultdict(_Findings)  # by family number
 
     def prior(self, family: Family, group: int) -> Prior:

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 # Widening costs time and a little power, and a departure that is missed raises false alarms. So a hint will do.
 _HINT = 0.015
 _STARTING_TESTLET_SD = 0.7  # in logits
-_TELLING_BIAS = 100.0  # in logits, times the root of a group's size
-_MODERATE_BIAS = 0.5
+_VERY_LARGE = 40_000  # people in a group. With so many, this bias in logits bends M0 enough to give a hint:
+_TELLING_BIAS = 0.5
 
 # What the checks need.
 _FEWEST_ITEMS = 5  # with fewer, the terms can imitate any bias
@@ -46,22 +46,24 @@ _COARSENING = 1.2  # of M0's grid, since nothing here must be right to the third
 
 
 def categorical_baseline(model: "CategoricalModel") -> Baseline:
-    """In a very large sample, even a moderate bias bends M0 enough to hint at a departure. So it is moved first.
+    """M0, or M0 widened. In a very large sample even a moderate bias would give a hint, so it is moved first.
 
     If a hint remains, that is undone, since the departure may be what looked like bias.
     """
     origin = origin_of(model)
-    telling_bias = _TELLING_BIAS / math.sqrt(model.data.sizes.mean())
-    if telling_bias < _MODERATE_BIAS:
-        further = origin_of(model, gross=telling_bias)
+    group_size = model.data.sizes.mean()
+    if group_size > _VERY_LARGE:
+        further = origin_of(model, gross=_TELLING_BIAS * math.sqrt(_VERY_LARGE / group_size))
         if np.count_nonzero(further.shifts) > np.count_nonzero(origin.shifts):
             baseline = _baseline_from(further, model, may_widen=False)
-            if not baseline.unchecked:
+            is_cleared = not baseline.unchecked
+            if is_cleared:
                 return baseline
     return _baseline_from(origin, model, may_widen=True)
 
 
 def _baseline_from(origin: Origin, model: "CategoricalModel", may_widen: bool) -> Baseline:
+    """It is `unchecked` if the checks cannot be made, or if they give a hint that is not followed."""
     spec = model.spec
     family = Graded() if spec.family.is_binary else spec.family  # a graded item with two categories is a binary one
     if not isinstance(family, OrderedFamily):

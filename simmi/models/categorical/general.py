@@ -25,7 +25,7 @@ _MOST_ITERATIONS = 100  # in one climb
 
 
 class GeneralModel(CategoricalModel):
-    is_compiled = False
+    has_own_optimiser = True
 
     def __init__(self, data: Responses, spec: Specification) -> None:
         super().__init__(data, spec)

@@ -38,7 +38,8 @@ class Integration(ABC):
         self.spec = spec
         self._people = data.scores.shape[1]
         self._digits = digits_for(self._people)
-        # A release is judged by its steepest group. Among many, that group has few of the people.
+        # A release is judged by its steepest group. Among many, that group has few of the people, so
+        # the accuracy is that for two groups of the mean size.
         self._digits_in_release = digits_for(self._people // max(len(data.groups) // 2, 1))
         self.radius = usual_radius(min(spec.n_factors, MOST_GRID_FACTORS), self._people)
 

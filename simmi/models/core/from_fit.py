@@ -13,7 +13,7 @@ import numpy as np
 
 from simmi.errors import NoSolution
 from simmi.kernels.classical.testing import wald_tests
-from simmi.kernels.fitting.constraints import NO_SLOT, newton_step
+from simmi.kernels.fitting.constraints import newton_step
 from simmi.kernels.fitting.optimiser import Climbs, maximise_tied
 from simmi.models.categorical.estimates import parameter_covariance
 from simmi.models.core.hypotheses import Hypotheses
@@ -142,7 +142,7 @@ class PartialFit:
         stepped, decrement, move, inverse, flat_slot = newton_step(
             values, near.gradient, near.information, self.slots, int(self.slots.max()) + 1
         )
-        if not (0 <= decrement < model.settled_decrement and move < model.settled_move and flat_slot == NO_SLOT):
+        if decrement < 0 or not model._confirms_maximum(decrement, move, inverse, flat_slot):
             return None
         self._inverse = inverse
         return Solution(stepped, near.loglik + decrement / 2, self.slots, near)
@@ -198,7 +198,7 @@ class PartialFit:
         """Each neighbour's values and log-likelihood, and what it still needs, as `Model._needs` gives it."""
         model = self.model
         is_plain = not (self.solution.trouble or self._is_delicate(self.freed))
-        if is_plain and model.is_compiled:
+        if is_plain and not model.has_own_optimiser:
             guide = self._guide
             values, loglik, statuses = _in_batches(climb, hypotheses)
             return values, loglik, model._needs(guide.problem, values, statuses, self.solution.nearby.values)

@@ -14,6 +14,7 @@ from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NO
 from simmi.kernels.classical.testing import likelihood_ratio_tests
 from simmi.kernels.fitting.climb import CONVERGED
 from simmi.kernels.fitting.constraints import newton_step
+from simmi.kernels.fitting.dense import MOST_VARIANCE_OF_SLOT
 from simmi.kernels.fitting.optimiser import Climbs
 from simmi.models.baseline.baseline import Baseline, PlainBaseline
 from simmi.models.core.hypotheses import NO_EXTRAS, Hypotheses
@@ -40,8 +41,7 @@ _RELEASES_IN_A_BATCH = 8  # each batch costs a third of a release more, to set u
 _MOST_REFITS = 3
 _MOST_CLIMBS = 20  # in one `solve`
 _QUICK_CLIMBS = 2  # M0 is usually confirmed within these, which may use a quick curvature
-_RIDGE_VARIANCE = 9.0  # of a parameter
-_RIDGE_SHARE = 0.1  # of the move that counts as settled
+_RIDGE_SHARE = 0.1  # of the move that counts as settled, on a ridge
 # Shares of a model's tolerance. A fit that needed a second look is taken well past the usual stop.
 _REFIT_SHARE = 1 / 50
 _CLIMB_SHARE = 1 / 200
@@ -68,7 +68,7 @@ class Model(ABC):
     answered: np.ndarray  # (groups, items): how many answers there are
     usable: np.ndarray  # (groups, items): whether the group's answers bear on the item's parameters
     held_items: Sequence[int] = ()  # those whose thresholds are free in every fit; see `one_sided`
-    is_compiled = True  # whether its problems are those of `kernels.fitting`
+    has_own_optimiser = False  # whether it replaces `_climb`
     thin_link: Sequence[int] = ()  # items that are among very few to join a group to the others
 
     def __init__(self, data: Responses, spec: Specification) -> None:
@@ -281,10 +281,7 @@ class Model(ABC):
             )
             boundary = self._boundary(values, is_m0)
             is_level = decrement < self.settled_decrement
-            # On a ridge, which may be curved, a short Newton step shows little.
-            is_on_ridge = inverse.diagonal().max() > _RIDGE_VARIANCE
-            is_still = move < self.settled_move * (_RIDGE_SHARE if is_on_ridge else 1.0)
-            if is_level and flat_slot < 0 and is_still:
+            if self._confirms_maximum(decrement, move, inverse, flat_slot):
                 return Solution(stepped, near.loglik + decrement / 2, slots, near, boundary)
             if boundary:
                 return Solution(values, near.loglik + _gain_to_limit(decrement, move), slots, near, boundary)
@@ -300,6 +297,12 @@ class Model(ABC):
             )
             values = fitted[0]
         return Solution(values, np.nan, slots, near, UNCONVERGED)
+
+    def _confirms_maximum(self, decrement: float, move: float, inverse: np.ndarray, flat_slot: int) -> bool:
+        """From the results of `newton_step`. On a ridge, which may be curved, a short step shows little."""
+        is_on_ridge = inverse.diagonal().max() > MOST_VARIANCE_OF_SLOT
+        longest_move = self.settled_move * (_RIDGE_SHARE if is_on_ridge else 1.0)
+        return decrement < self.settled_decrement and move < longest_move and flat_slot < 0
 
     def _unbounded(self, drift: np.ndarray, slots: np.ndarray) -> str:
         """The trouble of a fit that is level but still moves, naming the value that drifts most."""
@@ -400,7 +403,7 @@ class Model(ABC):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values and log-likelihoods of fits that M0's information guides, and what each still needs."""
         near = self.m0.nearby
-        if self.is_compiled and is_stretched(self.table):
+        if not self.has_own_optimiser and is_stretched(self.table):
             fitted, loglik, statuses = stretched_releases(self.table, near, problem, start, extras, bounds, tolerance)
         else:
             fitted, loglik, statuses = self._climb(

@@ -10,6 +10,7 @@ import numpy as np
 
 from simmi.kernels.fitting.climb import CONVERGED, OUT_OF_RANGE, STALLED
 from simmi.kernels.fitting.optimiser import maximise
+from simmi.kernels.fitting.straying import have_strayed
 from simmi.kernels.summed.problem import Bundles
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.quadrature import (
@@ -75,7 +76,7 @@ class Nearby(NamedTuple):
 class FactorModel(CategoricalModel):
     """A subclass counts the answers and sets up M0."""
 
-    is_compiled = False
+    has_own_optimiser = True
 
     @cached_property
     def _setting(self) -> Setting:
@@ -238,6 +239,7 @@ class FactorModel(CategoricalModel):
         if isinstance(point, SharedAxes):
             needs[~point.serves(fitted)] = REFIT
         needs[(statuses != CONVERGED) | (self._jumps(point, fitted) > _MOST_JUMP)] = SOLVE
+        needs[have_strayed(fitted, start, len(self.table.thresholds), self.spec.n_items, self.spec.n_factors)] = SOLVE
         return fitted, loglik, needs
 
     def _fits_by_factor(
