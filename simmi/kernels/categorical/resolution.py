@@ -9,7 +9,6 @@ from simmi.kernels.categorical.folding import FIRST_SLOPE, INTERCEPT, fold
 from simmi.kernels.categorical.problem import BinaryProblem
 from simmi.kernels.categorical.sentinels import MOST_ERROR, binning_error, nudged
 from simmi.kernels.fitting.climb import CONVERGED
-from simmi.kernels.fitting.straying import has_strayed
 from simmi.kernels.jit import formula, kernel
 from simmi.kernels.vectors.curves import exp, item_curve
 from simmi.kernels.vectors.simd import LANES, absolute, largest, load, splat, sqrt, store, vectors
@@ -19,8 +18,7 @@ STEP = 0  # the grid step that the values need
 STEEPEST = 1  # their steepest slope
 TILT = 2  # how far they move people's posteriors from where the centre has them, in posterior SDs
 JUMP = 3  # the largest change from the centre in an item's predictor
-STRAYED = 4  # 1 if a group `has_strayed`
-_N_DEMANDS = 5
+_N_DEMANDS = 4
 
 # The levels of doubt about a fit.
 SERVED = 0
@@ -66,7 +64,7 @@ def needed_frequency(precision: float, steepest: float, probit: bool, digits: fl
 def demands(
     models: np.ndarray, centre: np.ndarray, n_items: int, n_factors: int, probit: bool, digits: float
 ) -> np.ndarray:
-    """The rows from STEP to STRAYED, with a column for each model: the worst over groups and axes.
+    """The rows STEP, STEEPEST, TILT and JUMP, with a column for each model: the worst over groups and axes.
 
     `models` is (models, groups, values), all near `centre`, which is (groups, values).
     """
@@ -89,8 +87,6 @@ def demands(
 
         for model in range(len(models)):
             fold(models[model, group], folded)
-            if has_strayed(models[model, group], centre[group], n_items, n_items, n_factors):
-                results[STRAYED, model] = 1.0
             for axis in range(FIRST_SLOPE, n_factors + 1):
                 steepest = _LEAST_SLOPE
                 jump = 0.0
@@ -135,7 +131,7 @@ def grid_doubts(needs: np.ndarray, statuses: np.ndarray, probit: bool, step: flo
     for model in range(len(levels)):
         jump = _jump_in_logits(needs, model, probit)
         longest_step = needs[STEP, model] * (_SMALL_JUMP_SLACK if jump < _SMALL_JUMP else 1.0)
-        if statuses[model] != CONVERGED or jump > _MOST_JUMP or needs[STRAYED, model]:
+        if statuses[model] != CONVERGED or jump > _MOST_JUMP:
             levels[model] = NEEDS_CAREFUL_FIT
         elif step > finest and step > longest_step:
             levels[model] = NEEDS_OWN_NODES

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simmi.kernels.categorical.tables import HEADROOM
 from simmi.kernels.factors.common import Common, aligned, multiply_eight, transitions
-from simmi.kernels.factors.likelihood import HEADROOM
 from simmi.kernels.factors.problem import START, STOP, Answers, Scale, Work, work_for
 from simmi.kernels.factors.rows import multiply_rows
 from simmi.kernels.factors.tables import tabulate

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simmi.kernels.factors.likelihood import HEADROOM, true_log
+from simmi.kernels.categorical.tables import HEADROOM
+from simmi.kernels.factors.likelihood import true_log
 from simmi.kernels.factors.problem import FIRST_COORDINATE, START, STOP, Scale, Work, work_for
 from simmi.kernels.factors.rows import add_to_rows, multiply_rows
 from simmi.kernels.factors.tables import add_gradient, tabulate

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simmi.kernels.categorical.tables import HEADROOM, HEADROOM_DOUBLINGS
 from simmi.kernels.factors.folding import fold, unfold
 from simmi.kernels.factors.problem import NO_TESTLET, SD_POSITION, START, STOP, Scale, ScaleProblem, Work, work_for
 from simmi.kernels.factors.rows import add_to_rows, multiply_rows
@@ -13,15 +14,13 @@ from simmi.kernels.vectors.curves import log
 from simmi.kernels.vectors.matrices import multiply
 from simmi.kernels.vectors.simd import LANES, Vector, if_less, keep_rolled, load_upto, splat, store_upto, total
 
-_HEADROOM_DOUBLINGS = 900.0
-HEADROOM = 2.0**_HEADROOM_DOUBLINGS  # integrands are this much too large, so that a long test's do not underflow
 _LEAST_LIKELIHOOD = 1e-290  # with headroom; below it, digits are lost
 
 
 @inlined
 def true_log(likelihood: Vector) -> Vector:
     """Of likelihoods that have headroom."""
-    return if_less(likelihood, _LEAST_LIKELIHOOD, -np.inf, log(likelihood, _HEADROOM_DOUBLINGS))
+    return if_less(likelihood, _LEAST_LIKELIHOOD, -np.inf, log(likelihood, HEADROOM_DOUBLINGS))
 
 
 @helper

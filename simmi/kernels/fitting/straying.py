@@ -16,7 +16,7 @@ _LEAST_SD = 0.2
 
 
 @helper
-def has_strayed(values: np.ndarray, centre: np.ndarray, n_thresholds: int, n_items: int, n_factors: int) -> bool:
+def _has_strayed(values: np.ndarray, centre: np.ndarray, n_thresholds: int, n_items: int, n_factors: int) -> bool:
     """For one group of a categorical model, in a fit that started from `centre`."""
     for factor in range(n_factors):
         position = mean_position(n_thresholds, n_items, n_factors, factor)
@@ -38,5 +38,5 @@ def have_strayed(fitted: np.ndarray, centre: np.ndarray, n_thresholds: int, n_it
     strayed = np.zeros(len(fitted), np.bool_)
     for model in range(len(fitted)):
         for group in range(len(centre)):
-            strayed[model] |= has_strayed(fitted[model, group], centre[group], n_thresholds, n_items, n_factors)
+            strayed[model] |= _has_strayed(fitted[model, group], centre[group], n_thresholds, n_items, n_factors)
     return strayed

@@ -18,7 +18,7 @@ import numpy as np
 from simmi.kernels.compiled_positions import further_position, loading_position, mean_position, spread_position
 from simmi.kernels.jit import allocating, inlined, kernel
 from simmi.kernels.linear.likelihood import linear_loglik
-from simmi.kernels.linear.posterior import condition, unpack
+from simmi.kernels.linear.posterior import condition
 from simmi.kernels.linear.problem import OFFSET, RESIDUAL_VARIANCE, LinearProblem, LinearWork, linear_work
 from simmi.kernels.vectors.simd import (
     LANES,
@@ -163,8 +163,7 @@ def expected_information(problem: LinearProblem, values: np.ndarray) -> tuple[fl
     z = vectors(basis_size, n_factors)
     loglik = 0.0
     for group in range(n_groups):
-        loglik += linear_loglik(problem, group, values[group], work, gradient[group])
-        unpack(problem, values[group], work)
+        loglik += linear_loglik(problem, group, values[group], work, gradient[group])  # it unpacks them too
         by_value = _derivatives(problem, work, n_values)
         summed = np.zeros((basis_size, basis_size))
         stop = problem.rows.bounds[group + 1]

@@ -8,7 +8,6 @@ import numpy as np
 from simmi.kernels.categorical.resolution import NEEDS_CAREFUL_FIT, NEEDS_OWN_NODES, needed_frequency
 from simmi.kernels.coding import GRADED_PROBIT, PARTIAL_CREDIT
 from simmi.kernels.fitting.climb import CONVERGED
-from simmi.kernels.fitting.straying import has_strayed
 from simmi.kernels.jit import inlined, kernel, signed
 from simmi.kernels.ordered.categories import CURVES_PER_CATEGORY, chance, fill_categories, threshold_score
 from simmi.kernels.ordered.problem import (
@@ -100,7 +99,6 @@ def doubts(
 ) -> np.ndarray:
     """What each fit from `maximise` still needs, as `categorical.resolution.grid_doubts` gives it."""
     items = problem.items
-    n_thresholds = items.first_thresholds[-1]
     levels = np.zeros(len(fitted), np.int64)
     folded = np.empty(mean_at(items))
     at_centre = np.empty(mean_at(items))
@@ -108,9 +106,7 @@ def doubts(
         jump = 0.0
         has_steepened = False
         is_ordered = True
-        is_astray = False
         for group in range(len(centre)):
-            is_astray |= has_strayed(fitted[model, group], centre[group], n_thresholds, count_items(items), signed(1))
             fold(items, centre[group], at_centre)
             is_ordered &= fold(items, fitted[model, group], folded)
             for position in range(len(folded)):
@@ -119,7 +115,7 @@ def doubts(
                 jump = max(jump, _FAR_TRAIT * change if is_slope else change)
                 has_steepened |= is_slope and abs(folded[position]) > _SLACK * abs(at_centre[position])
                 keep_rolled()
-        if statuses[model] != CONVERGED or not is_ordered or is_astray or jump > _MOST_JUMP:
+        if statuses[model] != CONVERGED or not is_ordered or jump > _MOST_JUMP:
             levels[model] = NEEDS_CAREFUL_FIT
         elif problem.step > finest and (has_steepened or jump > _SMALL_JUMP):
             step, _ = demand(items, fitted[model], digits)

@@ -101,9 +101,10 @@ def _baseline_from(origin: Origin, model: "CategoricalModel", may_widen: bool) -
     copies = near_copies(model, z)
     testlets = dependent_sets(z, spec.has_equal_loadings, left_out=chain(copies, *spec.testlets))
     is_dependent = bool(testlets or copies)
-    near = widened.with_prior(plain.start)
-    if not is_dependent and _smallest_p(widened, near) > _HINT:
-        return _unwidened(plain)
+    if not is_dependent:
+        near = widened.with_prior(plain.start)
+        if _smallest_p(widened, near) > _HINT:
+            return _unwidened(plain)
     if not may_widen:
         return _unwidened(plain, "the answers hint at some")
     if is_dependent:

@@ -132,7 +132,8 @@ class BinaryModel(CategoricalModel):
         return self.integration.pruned(problem, values)
 
     def _needs(self, problem: Problem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        return self.integration.doubts(problem, fitted, statuses, centre)
+        needs = self.integration.doubts(problem, fitted, statuses, centre)
+        return self._with_strays_doubted(needs, fitted, centre)
 
     def integration_error(self) -> float | None:
         tested = self.hypotheses()

@@ -9,6 +9,7 @@ import numpy as np
 
 from simmi.data.responses import MISSING, Patterns, Responses
 from simmi.kernels.coding import CERTAIN
+from simmi.kernels.fitting.straying import have_strayed
 from simmi.kernels.ordered.margins import count_categories
 from simmi.models.baseline.baseline import Baseline
 from simmi.models.baseline.choice import categorical_baseline
@@ -18,7 +19,7 @@ from simmi.models.categorical.layout import Layout, layout_for
 from simmi.models.categorical.posteriors import Posteriors, ample_rule
 from simmi.models.categorical.quadrature import steepest_allowed
 from simmi.models.core.hypotheses import Hypotheses
-from simmi.models.core.model import Model, with_extras
+from simmi.models.core.model import SOLVE, Model, with_extras
 from simmi.models.core.orientation import reversed_by_covariances
 from simmi.models.core.parameter_table import FIXED
 from simmi.models.core.solutions import Releases, Solution, TraitScores
@@ -365,6 +366,11 @@ class CategoricalModel(Model):
                 if (np.abs(cholesky.diagonal()) < _NOTHING_OF_ITS_OWN * group_sds).any():
                     return f"the factors are perfectly correlated in group {label}"
         return ""
+
+    def _with_strays_doubted(self, needs: np.ndarray, fitted: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """`needs`, with a careful fit for each quick one whose trait has strayed from `centre`."""
+        needs[have_strayed(fitted, centre, len(self.table.thresholds), self.spec.n_items, self.spec.n_factors)] = SOLVE
+        return needs
 
     def _is_plainly_inside(self, values: np.ndarray, limit: float) -> bool:
         """The usual case with one factor. Plain floats are faster than arrays this small."""

@@ -51,4 +51,5 @@ class OrderedModel(CategoricalModel):
     def _needs(
         self, problem: OrderedProblem, fitted: np.ndarray, statuses: np.ndarray, centre: np.ndarray
     ) -> np.ndarray:
-        return self.integration.doubts(problem, fitted, statuses, centre)
+        needs = self.integration.doubts(problem, fitted, statuses, centre)
+        return self._with_strays_doubted(needs, fitted, centre)

@@ -10,7 +10,6 @@ import numpy as np
 
 from simmi.kernels.fitting.climb import CONVERGED, OUT_OF_RANGE, STALLED
 from simmi.kernels.fitting.optimiser import maximise
-from simmi.kernels.fitting.straying import have_strayed
 from simmi.kernels.summed.problem import Bundles
 from simmi.models.categorical.model import CategoricalModel
 from simmi.models.categorical.quadrature import (
@@ -239,8 +238,7 @@ class FactorModel(CategoricalModel):
         if isinstance(point, SharedAxes):
             needs[~point.serves(fitted)] = REFIT
         needs[(statuses != CONVERGED) | (self._jumps(point, fitted) > _MOST_JUMP)] = SOLVE
-        needs[have_strayed(fitted, start, len(self.table.thresholds), self.spec.n_items, self.spec.n_factors)] = SOLVE
-        return fitted, loglik, needs
+        return fitted, loglik, self._with_strays_doubted(needs, fitted, start)
 
     def _fits_by_factor(
         self, near: Any, start: np.ndarray, extras: np.ndarray, bounds: np.ndarray, tolerance: float

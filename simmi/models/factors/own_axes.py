@@ -161,7 +161,7 @@ class OwnAxes(Point):
                 for group, terms in enumerate(self.terms)
             )
         )
-        self._people_at_ends = sum(at_ends[1:], at_ends[0])  # by factor
+        self._people_at_ends = np.sum(at_ends, axis=0)  # by factor
         return np.array(gradients), logliks
 
     @cached_property
